@@ -1,0 +1,28 @@
+"""Distribution-free regression. Public names load on first use, so the command starts quickly."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "GaussianMixture": "distributions",
+    "InputError": "errors",
+    "Regressor": "estimator",
+    "Samples": "distributions",
+    "crps_scorer": "estimator",
+    "kde": "distributions",
+    "load": "estimator",
+    "register": "methods.registry",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sfumato' has no attribute {name!r}")
+    return getattr(import_module(f"sfumato.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

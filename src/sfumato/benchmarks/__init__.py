@@ -1,0 +1,1 @@
+"""Suites, the runner, metrics and the figure experiments."""

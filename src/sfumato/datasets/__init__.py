@@ -1,0 +1,1 @@
+"""Datasets, their splits, and readers for users' tables."""

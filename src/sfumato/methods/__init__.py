@@ -1,0 +1,1 @@
+"""Regression methods behind one interface, and the registry that finds them."""

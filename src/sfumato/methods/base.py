@@ -1,0 +1,58 @@
+"""The one interface that every method stands behind."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from sfumato.distributions import Distribution
+    from sfumato.joint import JointDistribution
+
+Progress = Callable[[float], None]
+
+
+def no_progress(fraction: float) -> None:
+    """Ignore a progress report."""
+
+
+class Method(ABC):
+    """Fits S splits at once. A split's result depends on its own rows and seed alone."""
+
+    def __init__(self, settings: Any, device: str = "cpu") -> None:
+        self.settings = settings
+        self.device = device
+        self.epochs: list[int] = []  # per split, after `fit`; empty where epochs mean nothing
+
+    @abstractmethod
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
+    ) -> None:
+        """Fit finite float64 rows in original units: X [S, N, F], and y [S, N] or [S, N, D] with D > 1.
+
+        Seeds lie in [0, 2**32). `progress` is told the estimated fraction done.
+        """
+
+    @abstractmethod
+    def predict(self, split: int, X: np.ndarray) -> Distribution | JointDistribution:
+        """One distribution per row of X [N, F], in original units. Rows do not affect each other.
+
+        A row can take 10,000s of numbers, so pass about a thousand rows at a time.
+        """
+
+    def out_of_fold(
+        self, split: int, X: np.ndarray, rows: np.ndarray
+    ) -> Distribution | JointDistribution | None:
+        """Predictions for training rows `rows` (features X) by models that did not fit them, if any."""
+        return None
+
+    def state(self) -> dict[str, np.ndarray]:
+        """All that `restore` needs beside the settings, as plain arrays."""
+        raise NotImplementedError
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        """Become the fitted method that gave `state`."""
+        raise NotImplementedError

@@ -1,0 +1,54 @@
+"""The catalogue of built-in methods. Their code is imported only when one is used."""
+
+from dataclasses import dataclass
+
+from sfumato.methods.settings import (
+    BayesianMixtureSettings,
+    DropoutSettings,
+    EnsembleSettings,
+    MixtureSettings,
+    PbpSettings,
+    PlusSettings,
+    SamplingSettings,
+    Settings,
+)
+
+
+@dataclass(frozen=True)
+class Builtin:
+    summary: str
+    location: str  # "module:Class" under sfumato.methods
+    defaults: Settings
+    several_targets: bool = True
+    version: int = 1  # raise it when results change: stored runs are keyed by it
+
+
+BUILTIN = {
+    "dropout": Builtin(
+        "Monte Carlo dropout with a grid search", "dropout:Dropout", DropoutSettings(), several_targets=False
+    ),
+    "pbp-mv": Builtin(
+        "probabilistic backpropagation, matrix-variate", "pbp:PbpMv", PbpSettings(), several_targets=False
+    ),
+    "ensembles": Builtin("five Gaussian networks", "ensembles:Ensembles", EnsembleSettings()),
+    "mdn": Builtin("mixture density network", "mdn:Mdn", MixtureSettings()),
+    "mdn-bnn": Builtin("mixture density network, Gaussian weights", "mdn:MdnBnn", BayesianMixtureSettings()),
+    "wcrps": Builtin("sampling network, weighted CRPS", "sampling:Sampling", SamplingSettings()),
+    "wcrps-e": Builtin(
+        "five wcrps networks", "sampling:Sampling", SamplingSettings(members=5, validation_draws=200)
+    ),
+    "crps": Builtin("wcrps without weights", "sampling:Sampling", SamplingSettings(weighted=False)),
+    "wcrps-mh": Builtin(
+        "wcrps with 20 heads",
+        "sampling:Sampling",
+        SamplingSettings(heads=20, train_draws=20, validation_draws=50, crps_patience=False),
+    ),
+    "wcrps-lmh": Builtin(
+        "wcrps with 10 groups of 20 heads",
+        "sampling:Sampling",
+        SamplingSettings(heads=20, groups=10, validation_draws=5, test_draws=5),
+    ),
+    "wcrps-plus": Builtin("cross-validated mix of sampling networks", "plus:WcrpsPlus", PlusSettings()),
+    "marginal": Builtin("the training targets, features ignored", "marginal:Marginal", Settings()),
+}
+ALIASES = {"wcps": "wcrps-e"}

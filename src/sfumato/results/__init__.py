@@ -1,0 +1,1 @@
+"""Stored scores: the user's runs, the reference and the published figures."""

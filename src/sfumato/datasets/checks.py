@@ -1,0 +1,32 @@
+"""The limits on a table's size, and errors that say where in it they arose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sfumato.errors import InputError
+
+MIN_ROWS = 10  # of a file: the fewest that leave a row to test
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 250_000_000
+MAX_FILE_BYTES = 2_000_000_000
+
+
+def check_size(rows: int = 1, columns: int = 1) -> None:
+    sizes = [
+        ("rows", rows, MAX_ROWS),
+        ("columns", columns, MAX_COLUMNS),
+        ("cells", rows * columns, MAX_CELLS),
+    ]
+    for what, count, limit in sizes:
+        if count > limit:
+            raise InputError(f"the table has more {what} than the limit of {limit:,}")
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put `subject` in front of the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error

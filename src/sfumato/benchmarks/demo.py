@@ -1,0 +1,43 @@
+"""The demo's runs: the paper's methods on two small problems, one of them with a known density."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sfumato.benchmarks.job import Job
+from sfumato.benchmarks.plan import Request, plan
+from sfumato.benchmarks.suite import paper_suite
+from sfumato.datasets.generated import bimodal_law
+from sfumato.methods.plugins import ClassPlugin
+from sfumato.results.store import Store
+
+SPLITS = range(3)
+TRUTH = "true density"
+
+
+class TrueDensity:
+    """The law that made the bimodal data. No method can expect a better score."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        pass
+
+    def predict_distribution(self, X: np.ndarray) -> object:
+        from sfumato.distributions import GaussianMixture
+
+        return GaussianMixture(*bimodal_law(X))
+
+
+def demo_cells(methods: Sequence[str], workdir: Path) -> list[Job]:
+    truth = ClassPlugin(TRUTH, "", "the demo", TrueDensity)
+    return [
+        *plan(Request(methods or paper_suite().methods, ["diabetes", "bimodal"], SPLITS), workdir),
+        *plan(Request([truth], ["bimodal"], SPLITS), workdir),
+    ]
+
+
+def predicted_densities(cells: list[Job], store: Store) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The true densities [P, G] at the bimodal problem's probe, and each method's from its first split."""
+    stored = {records[0].cell.key: records[0].densities for records in store.current()}
+    densities = {job.cell.method: np.array(stored[job.cell.key]) for job in cells if job.dataset.probe}
+    return densities.pop(TRUTH), densities

@@ -1,0 +1,39 @@
+"""`sfumato demo`."""
+
+from pathlib import Path
+
+import click
+
+from sfumato.cli import options
+from sfumato.cli.run import exit_if_failed
+
+
+@click.command()
+@options.methods_option
+@options.device_option
+@options.jobs_option
+@options.workdir_option
+def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path) -> None:
+    """Try the paper's methods on two small problems, offline.
+
+    Everything goes to demo/ in the workdir.
+    """
+    from sfumato.benchmarks import runner
+    from sfumato.benchmarks.demo import demo_cells, predicted_densities
+    from sfumato.datasets.generated import BIMODAL_PROBE
+    from sfumato.report.demo import draw_densities, summary
+    from sfumato.results.files import write_atomic
+    from sfumato.results.scores import own_scores
+    from sfumato.results.store import Store
+
+    folder = workdir / "demo"
+    cells, store = demo_cells(methods, workdir), Store(folder)
+    with runner.open_pool(device, jobs) as pool:
+        failures = runner.run(cells, store, pool)
+    tables = summary(own_scores(folder))
+    click.echo(tables)
+    write_atomic(folder / "scores.md", tables)
+    exit_if_failed(failures)
+    truth, densities = predicted_densities(cells, store)
+    write_atomic(folder / "densities.png", draw_densities(BIMODAL_PROBE, truth, densities))
+    click.echo(f"Predicted against true densities: {folder / 'densities.png'}", err=True)

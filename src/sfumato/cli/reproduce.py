@@ -1,0 +1,86 @@
+"""`sfumato reproduce`."""
+
+import time
+from pathlib import Path
+
+import click
+
+from sfumato.cli import options
+from sfumato.cli.run import exit_if_failed
+
+BEYOND_THE_PAPER = ["wcrps-plus"]
+REPORTING_SHARE = 0.05  # of the time, at most
+
+
+@click.command()
+@options.methods_option
+@options.datasets_option
+@options.splits_option
+@click.option(
+    "--figures/--no-figures",
+    default=None,
+    help="Train the figures' models.  [default: yes, unless methods, datasets or splits are chosen]",
+)
+@options.device_option
+@options.jobs_option
+@options.scheduler_option
+@options.workdir_option
+def reproduce(
+    methods: list[str],
+    datasets: list[str],
+    splits: list[int] | None,
+    figures: bool | None,
+    device: str | None,
+    jobs: int | None,
+    scheduler: str | None,
+    workdir: Path,
+) -> None:
+    """Run the paper's table, its figures, then wcrps-plus.
+
+    Cheap jobs go first and the report is rewritten as they finish. It is safe to interrupt: the same command
+    resumes. The reference results never count as work done.
+    """
+    from sfumato.benchmarks import runner
+    from sfumato.benchmarks.plan import Request, plan
+    from sfumato.benchmarks.suite import paper_suite
+    from sfumato.methods.registry import choose_device
+    from sfumato.results.store import Store
+
+    paper, store, report = paper_suite(), Store(workdir), _Report(workdir)
+    cells = plan(
+        Request(methods or paper.methods + BEYOND_THE_PAPER, datasets or paper.datasets, splits), workdir
+    )
+
+    def run(beyond: bool) -> int:
+        chosen = [cell for cell in cells if (cell.entry.name in BEYOND_THE_PAPER) == beyond]
+        with runner.open_pool(device, jobs, scheduler) as pool:
+            failures = runner.run(chosen, store, pool, report.refresh) if chosen else 0
+        report.write()
+        return failures
+
+    failures = run(beyond=False)
+    if figures or (figures is None and not (methods or datasets or splits)):
+        from sfumato.benchmarks.experiments import run_all
+
+        run_all(workdir, choose_device(device))
+        report.write()
+    failures += run(beyond=True)
+    click.echo(f"The report is in {workdir / 'report'}", err=True)
+    exit_if_failed(failures)
+
+
+class _Report:
+    def __init__(self, workdir: Path) -> None:
+        self.workdir = workdir
+        self.due = 0.0
+
+    def write(self) -> None:
+        from sfumato.report.render import render
+
+        start = time.monotonic()
+        render(self.workdir)
+        self.due = start + (time.monotonic() - start) / REPORTING_SHARE
+
+    def refresh(self) -> None:
+        if time.monotonic() >= self.due:
+            self.write()

@@ -1,0 +1,93 @@
+"""Turns a name or a file into a dataset. Free of heavy imports until one is loaded."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sfumato.datasets.uci import SOURCE, SPLITS, UCI
+from sfumato.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from sfumato.datasets.dataset import Dataset
+
+GENERATED = {
+    "diabetes": "442 x 10, ships with scikit-learn",
+    "bimodal": "600 x 1, generated from a known density",
+    "large": "500,000 x 90, generated",
+}
+
+log = logging.getLogger(__name__)
+
+
+def is_file(name: str) -> bool:
+    """Whether `name` stands for a file and not for a built-in dataset. Refuses what is neither."""
+    if name in UCI or name in GENERATED:
+        return False
+    if Path(name).is_file():
+        return True
+    raise InputError(f"unknown dataset {name!r}: give a CSV file, or one of {', '.join([*UCI, *GENERATED])}")
+
+
+def split_count(name: str) -> int:
+    return UCI[name].splits if name in UCI else SPLITS
+
+
+def load(name: str, workdir: Path, targets: Sequence[str] = ()) -> Dataset:
+    """`targets` names the target columns of a file."""
+    if is_file(name):
+        return _load_file(Path(name), targets)
+    return _load_uci(name, workdir) if name in UCI else _load_generated(name)
+
+
+def fetch_uci(name: str, workdir: Path) -> Path:
+    from sfumato.datasets.download import fetch
+
+    spec = UCI[name]
+    return fetch(f"uci/{spec.folder}/data.txt", f"{SOURCE}/{spec.folder}/data/data.txt", spec.sha256, workdir)
+
+
+def _load_uci(name: str, workdir: Path) -> Dataset:
+    import numpy as np
+
+    from sfumato.datasets.dataset import Dataset
+
+    spec = UCI[name]
+    table = np.loadtxt(fetch_uci(name, workdir))
+    X, y = table[:, : spec.features], table[:, spec.features]
+    return Dataset(name, X, y, spec.sha256, spec.splits, spec.step)
+
+
+def _load_generated(name: str) -> Dataset:
+    from sfumato.datasets import generated
+    from sfumato.datasets.dataset import Dataset
+
+    X, y = getattr(generated, name)()
+    return Dataset(name, X, y, _checksum(X, y), probe=generated.BIMODAL_PROBE if name == "bimodal" else None)
+
+
+def _load_file(path: Path, targets: Sequence[str]) -> Dataset:
+    from pandas.util import hash_pandas_object
+
+    from sfumato.datasets.dataset import Dataset
+    from sfumato.datasets.tables import read_dataset
+
+    if not targets:
+        raise InputError(f"name the column of {path} to predict with --target COLUMN")
+    table = read_dataset(path, list(targets))
+    for note in table.notes:
+        log.info("%s: %s", path.name, note)
+    # Of the values and not of the bytes, so saving the file another way repeats no work.
+    checksum = _checksum(hash_pandas_object(table.features, index=False).to_numpy(), table.y)
+    return Dataset(f"{path.name}:{'+'.join(table.targets)}", table.features, table.y, checksum)
+
+
+def _checksum(X: np.ndarray, y: np.ndarray) -> str:
+    digest = hashlib.sha256(X.ravel().data)
+    digest.update(y.ravel().data)
+    return digest.hexdigest()

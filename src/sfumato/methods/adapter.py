@@ -1,0 +1,100 @@
+"""Lifts a plain class, with `fit` and `sample` for one split, to the `Method` interface."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from sfumato.errors import InputError
+from sfumato.methods.base import Method, Progress, no_progress
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from sfumato.distributions import Distribution
+    from sfumato.joint import JointDistribution
+
+SAMPLES = 1000  # asked of `sample` for each row
+SUPPLIED = ("seed", "device")  # constructor arguments that are passed in, and so are not settings
+
+
+def plain_defaults(model_class: type) -> dict[str, Any]:
+    """A plain class's settings: its constructor's arguments whose defaults are plain data."""
+    parameters = inspect.signature(model_class).parameters.values()
+    return {p.name: p.default for p in parameters if p.name not in SUPPLIED and is_plain_data(p.default)}
+
+
+def is_plain_data(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(is_plain_data, value))
+    return isinstance(value, bool | int | float | str | None)
+
+
+class Adapter(Method):
+    """Fits one instance of the class for each split. Instances get copies, which they may change."""
+
+    def __init__(self, name: str, model_class: type, settings: dict[str, Any], device: str = "cpu") -> None:
+        super().__init__(settings, device)
+        self.name = name
+        self.model_class = model_class
+
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
+    ) -> None:
+        accepted = inspect.signature(self.model_class).parameters
+        self.target_shape = y.shape[2:]
+        self.models = []
+        for split, seed in enumerate(seeds):
+            supplied = {
+                k: v for k, v in zip(SUPPLIED, (int(seed), self.device), strict=True) if k in accepted
+            }
+            model = self.model_class(**self.settings, **supplied)
+            model.fit(X[split].copy(), y[split].copy())
+            self.models.append(model)
+            progress((split + 1) / len(seeds))
+
+    def predict(self, split: int, X: np.ndarray) -> Distribution | JointDistribution:
+        model = self.models[split]
+        if hasattr(model, "predict_distribution"):
+            return self._checked(model.predict_distribution(X.copy()), len(X))
+        return self._from_samples(model.sample(X.copy(), SAMPLES), len(X))
+
+    def _checked(self, predicted: Any, rows: int) -> Distribution | JointDistribution:
+        from sfumato.distributions import Distribution
+        from sfumato.joint import JointDistribution
+
+        if not isinstance(predicted, JointDistribution if self.target_shape else Distribution):
+            wanted = (
+                "JointSamples or JointGaussianMixture" if self.target_shape else "Samples or GaussianMixture"
+            )
+            raise InputError(
+                f"{self.name}: predict_distribution must return sfumato's {wanted}, "
+                f"not {type(predicted).__name__}"
+            )
+        if tuple(predicted.shape) != (rows,):
+            raise InputError(
+                f"{self.name}: predict_distribution gave distributions of shape {tuple(predicted.shape)} "
+                f"for {rows} rows; expected one for each row"
+            )
+        return predicted
+
+    def _from_samples(self, samples: Any, rows: int) -> Distribution | JointDistribution:
+        import numpy as np
+        import torch
+
+        from sfumato.distributions import Samples
+        from sfumato.joint import JointSamples
+
+        if isinstance(samples, torch.Tensor):
+            samples = samples.detach().cpu()
+        values = np.asarray(samples).astype(np.float64)
+        expected = (rows, SAMPLES, *self.target_shape)
+        if values.shape != expected:
+            raise InputError(
+                f"{self.name}: sample(X, {SAMPLES}) gave shape {values.shape} for {rows} rows; "
+                f"expected {expected}"
+            )
+        if not np.isfinite(values).all():
+            raise InputError(f"{self.name}: sample gave NaN or infinite values")
+        return JointSamples(values) if self.target_shape else Samples(values)

@@ -1,0 +1,74 @@
+"""What is stored for one (method, dataset, split)."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+FORMAT = 1
+SCORES = (
+    "nll",
+    "rmse",
+    "crps",
+    "nll_kde",
+    "nll_binned",
+    "coverage90",
+    "width90",
+    "calibration_error",
+    "energy",
+)
+
+
+def digest(content: Any) -> str:
+    """A hash of JSON-able content that is the same on every machine."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method on one dataset, with all that decides its scores."""
+
+    method: str  # the column's label, such as "wcrps" or "wcrps[width=20]"
+    version: str
+    settings: dict[str, Any]
+    seed: int
+    dataset: str
+    checksum: str
+    rows: int
+    splits: int
+    step: float | None
+
+    @property
+    def key(self) -> str:
+        return digest([FORMAT, asdict(self)])[:16]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A split's scores, or the reason why it has none."""
+
+    cell: Cell
+    split: int
+    error: str | None = None
+    scores: dict[str, float | None] = field(default_factory=dict)
+    pit_curve: list[float] = field(default_factory=list)
+    densities: list[list[float]] | None = None  # at the dataset's probe, if it has one
+    epochs: int | None = None
+    seconds: float | None = None  # its share of the training time, plus its scoring
+    environment: dict[str, Any] = field(default_factory=dict)
+    finished: float = field(default_factory=time.time)
+
+    def to_json(self) -> str:
+        content = asdict(self)
+        return json.dumps({"format": FORMAT, "digest": digest(content), **content}, indent=1)
+
+    @classmethod
+    def from_json(cls, data: bytes) -> "Record":
+        """Raises ValueError unless `data` is exactly what `to_json` wrote."""
+        match json.loads(data):
+            case {"format": int(version)} if version > FORMAT:
+                raise ValueError(f"it has format {version}, from a newer sfumato")
+            case {"format": _, "digest": stated, **content} if stated == digest(content):
+                return cls(**{**content, "cell": Cell(**content["cell"])})
+        raise ValueError("its content does not match its checksum")

@@ -1,0 +1,71 @@
+"""What the report calls each metric and method, and the order that they stand in."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sfumato.methods.builtin import BUILTIN
+
+Unit = Literal["nats", "target", "share"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    meaning: str
+    unit: Unit
+    lower_is_better: bool = True
+
+
+METRICS = {
+    "crps": Metric("CRPS", "Continuous ranked probability score of the predicted distribution.", "target"),
+    "nll": Metric("NLL", "Negative log-likelihood of the method's own density, in nats.", "nats"),
+    "nll_kde": Metric("KDE NLL", "NLL of 5,000 draws from each method through the same KDE.", "nats"),
+    "nll_binned": Metric(
+        "Binned NLL",
+        "NLL of the probability of the target's grid cell, per unit of width. Spikes gain nothing.",
+        "nats",
+    ),
+    "rmse": Metric("RMSE", "Root mean squared error of the predictive mean.", "target"),
+    "energy": Metric("Energy score", "The CRPS of several targets at once.", "target"),
+    "coverage90": Metric(
+        "90% coverage", "Share of test rows inside the central 90% interval; 0.9 is ideal.", "share", False
+    ),
+    "width90": Metric(
+        "90% width", "Mean width of the central 90% interval; read it beside the coverage.", "target", False
+    ),
+    "calibration_error": Metric(
+        "Calibration error", "Mean gap between the calibration curve and the ideal.", "share"
+    ),
+}
+
+PAPER_METHODS = ("dropout", "pbp-mv", "ensembles", "mdn", "mdn-bnn", "wcrps", "wcrps-e")
+PAPER_METRICS = ("nll", "rmse", "crps")
+PAPER_BEST = "wcrps-e"
+PLUS = "wcrps-plus"
+PEERS = ("ngboost", "catboost", "gp")
+SHIPPED = tuple(dict.fromkeys((*PAPER_METHODS, *BUILTIN, *PEERS)))
+
+_TITLES = {
+    "dropout": "Dropout",
+    "pbp-mv": "PBP-MV",
+    "ensembles": "Ensembles",
+    "mdn": "MDN",
+    "mdn-bnn": "MDN_bnn",
+    "wcrps": "WCRPS",
+    "wcrps-e": "WCRPS_e",
+    "crps": "CRPS",
+    "wcrps-mh": "WCRPS MH",
+    "wcrps-lmh": "WCRPS LMH",
+    "ngboost": "NGBoost",
+    "catboost": "CatBoost",
+    "gp": "GP",
+}
+
+
+def title(method: str) -> str:
+    """The name that the literature uses, if there is one."""
+    return _TITLES.get(method, method)
+
+
+def is_ablation(method: str) -> bool:
+    return method.startswith(f"{PLUS}[")

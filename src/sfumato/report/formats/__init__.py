@@ -1,0 +1,1 @@
+"""Markdown, LaTeX and HTML. Each module escapes all text for its own format."""

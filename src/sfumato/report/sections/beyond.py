@@ -1,0 +1,169 @@
+"""wcrps-plus beside its peers, the paper's best model and the best known figures."""
+
+from sfumato.report.catalogue import METRICS, PAPER_BEST, PAPER_METRICS, PEERS, PLUS, title
+from sfumato.report.comparisons import Estimate, difference, estimate, geometric_mean
+from sfumato.report.digits import count, number, plus_minus, row_style
+from sfumato.report.document import MISSING, Cell, Section, Table, Tone
+from sfumato.report.marks import Marks, split_count
+from sfumato.report.scoreboard import Scoreboard
+from sfumato.report.sections.ablation import ablation_table
+from sfumato.report.tables import BOLD_NOTE, score_cells
+from sfumato.results.published import published, records
+
+INTRODUCTION = (
+    f"{PLUS} is this project's own method, and no part of the reproduction. The peers and WCRPS_e went"
+    " through the same runner. Published figures and records were not run here: each is quoted with its"
+    " source, and some come from other protocols. A partial cell lacks splits that a quoted mean covers, so"
+    " its standing is provisional and is counted apart."
+)
+_TONES: dict[str, Tone] = {"yes": "good", "level": "", "no": "bad"}
+
+
+def section(board: Scoreboard) -> Section:
+    metrics = [metric for metric in board.metrics if metric in PAPER_METRICS]
+    methods = [method for method in (PLUS, PAPER_BEST, *PEERS) if method in board.methods]
+    tables = [_table(board, methods, metric) for metric in metrics]
+    blocks = [_summary(board, metrics), *tables, ablation_table(board)]
+    return Section("beyond", "Beyond the paper", [INTRODUCTION], blocks, _headlines(board, metrics))
+
+
+def _means(board: Scoreboard, metric: str, partial: bool) -> dict[str, float]:
+    """The means of wcrps-plus in its partial, or its complete, cells on the paper's datasets."""
+    return {
+        dataset: estimate(values).mean
+        for dataset in board.datasets
+        if (PAPER_BEST, dataset, metric) in published()
+        for values in board.scores([PLUS], dataset, metric).values()
+        if board.runs[PLUS, dataset].partial == partial
+    }
+
+
+def _crps_ratios(board: Scoreboard, partial: bool) -> list[float]:
+    means = _means(board, "crps", partial)
+    return [mean / published()[PAPER_BEST, dataset, "crps"].mean for dataset, mean in means.items()]
+
+
+def _standing(dataset: str, metric: str, mean: float) -> str:
+    """A mean that rounds to the record's quoted digits does not beat it."""
+    record = records()[dataset, metric]
+    gap = mean - float(record.value)
+    return "level" if abs(gap) <= record.rounding else "yes" if gap < 0 else "no"
+
+
+def _records_beaten(board: Scoreboard, metric: str, partial: bool) -> list[bool]:
+    means = _means(board, metric, partial)
+    return [_standing(name, metric, means[name]) == "yes" for name in means if (name, metric) in records()]
+
+
+def _paper_beaten(board: Scoreboard, metric: str, partial: bool) -> list[bool]:
+    """Against the published WCRPS_e; where spikes would win, against our run of it in the binned NLL."""
+    wins = []
+    for dataset, mean in _means(board, metric, partial).items():
+        if not board.rewards_spikes(dataset, metric):
+            wins.append(mean < published()[PAPER_BEST, dataset, metric].mean)
+        elif len(pair := board.scores([PLUS, PAPER_BEST], dataset, "nll_binned")) == 2:
+            gap = difference(pair[PLUS], pair[PAPER_BEST])
+            wins += [gap.mean < 0] if gap.splits else []
+    return wins
+
+
+def _tally(wins: list[bool]) -> Cell:
+    return Cell(f"{sum(wins)} of {len(wins)}") if wins else MISSING
+
+
+def _mean_ratio(ratios: list[float]) -> Cell:
+    return Cell(f"{geometric_mean(ratios):.3f}", f"({count(len(ratios), 'dataset')})") if ratios else MISSING
+
+
+def _summary(board: Scoreboard, metrics: list[str]) -> Table:
+    rows = []
+    if "crps" in metrics:
+        complete, partial = _crps_ratios(board, False), _crps_ratios(board, True)
+        label = Cell("CRPS over the published WCRPS_e's, geometric mean")
+        rows.append([label, *map(_mean_ratio, (complete, partial, complete + partial))])
+    for what, beaten in (("the published WCRPS_e", _paper_beaten), ("the record", _records_beaten)):
+        for metric in metrics:
+            won, provisional = beaten(board, metric, False), beaten(board, metric, True)
+            label = Cell(f"Beats {what} in {METRICS[metric].title}")
+            rows.append([label, *map(_tally, (won, provisional, won + provisional))])
+    return Table(
+        "beyond-summary",
+        f"{PLUS} in summary",
+        "Counts are of datasets. Partial cells are provisional: they lack splits that the quoted means cover."
+        " Wine has no NLL record, and its NLL is compared in the binned form, with our own run of WCRPS_e.",
+        ["", "Complete cells", "Partial cells", "Together"],
+        [row for row in rows if row[-1] != MISSING],
+    )
+
+
+def _headlines(board: Scoreboard, metrics: list[str]) -> list[str]:
+    lines = []
+    if "crps" in metrics and (ratios := _crps_ratios(board, partial=False)):
+        lines.append(
+            f"The CRPS of {PLUS} is {geometric_mean(ratios):.3f} times that of the published WCRPS_e"
+            f" (geometric mean over {count(len(ratios), 'dataset')} with every split)."
+        )
+    tallies = [
+        f"{_tally(wins).text} in {METRICS[metric].title}"
+        for metric in metrics
+        if (wins := _records_beaten(board, metric, partial=False))
+    ]
+    if tallies:
+        lines.append(f"Best known results that {PLUS} beats, where it has every split: {', '.join(tallies)}.")
+    return lines
+
+
+def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
+    datasets = [name for name in board.datasets if board.runs_of([PLUS, *PEERS], [name])]
+    marks = Marks(board.runs_of(methods, datasets))
+    rows = []
+    for dataset in datasets:
+        if board.rewards_spikes(dataset, metric):
+            ours = score_cells(board, methods, dataset, "nll_binned", marks)
+            rows.append([Cell(f"{dataset} (binned)"), *ours, MISSING, MISSING, MISSING])
+        else:
+            ours = score_cells(board, methods, dataset, metric, marks)
+            rows.append([Cell(dataset), *ours, *_quoted_cells(board, dataset, metric)])
+    notes = [
+        "Mean ± standard error.",
+        BOLD_NOTE,
+        *marks.notes,
+        *_sources(datasets, metric),
+    ]
+    header = [
+        "Dataset",
+        *map(title, methods),
+        "WCRPS_e (published)",
+        "Record (published or quoted)",
+        f"Record beaten by {PLUS}",
+    ]
+    return Table(f"beyond-{metric}", METRICS[metric].title, " ".join(notes), header, rows)
+
+
+def _quoted_cells(board: Scoreboard, dataset: str, metric: str) -> list[Cell]:
+    paper, record = published().get((PAPER_BEST, dataset, metric)), records().get((dataset, metric))
+    if paper is None or record is None:
+        return [MISSING] * 3
+    ours = board.scores([PLUS], dataset, metric)
+    standing = MISSING
+    if ours:
+        runs, word = board.runs[PLUS, dataset], _standing(dataset, metric, estimate(ours[PLUS]).mean)
+        standing = Cell(
+            word,
+            marks=split_count(runs.finished, runs.splits),
+            tone="muted" if runs.partial else _TONES[word],
+        )
+    style = row_style(metric, [Estimate(paper.mean, paper.se, paper.splits)])
+    return [
+        Cell(number(paper.mean, style), plus_minus(paper.se, style)),
+        Cell(str(record.value).replace("-", "−"), record.holder),
+        standing,
+    ]
+
+
+def _sources(datasets: list[str], metric: str) -> list[str]:
+    by_source: dict[str, list[str]] = {}
+    for dataset in datasets:
+        if record := records().get((dataset, metric)):
+            by_source.setdefault(record.source, []).append(dataset)
+    return [f"Record quoted for {', '.join(names)}: {source}." for source, names in by_source.items()]

@@ -1,0 +1,60 @@
+"""Whose runs each cell holds, and which runs failed."""
+
+from sfumato.report.catalogue import title
+from sfumato.report.digits import count
+from sfumato.report.document import MISSING, Cell, Section, Table
+from sfumato.report.formats.text import clipped
+from sfumato.report.scoreboard import Runs, Scoreboard
+
+INTRODUCTION = (
+    "The reference is the set of runs that ships with sfumato. Your own runs take its place, cell by cell."
+)
+CAUSE_WIDTH = 160
+
+
+def summary(board: Scoreboard) -> str:
+    own = sum(runs.own for runs in board.runs.values())
+    partial = sum(runs.partial and not runs.errors for runs in board.runs.values())
+    failed = sum(bool(runs.errors) for runs in board.runs.values())
+    return (
+        f"{count(sum(runs.finished for runs in board.runs.values()), 'run')} of"
+        f" {count(len(board.methods), 'method')} on {count(len(board.datasets), 'dataset')}."
+        f" Cells from the reference: {len(board.runs) - own}; from your own runs: {own};"
+        f" partial: {partial}; with a failed split: {failed}."
+    )
+
+
+def section(board: Scoreboard) -> Section:
+    rows = [
+        [Cell(title(method)), *(_cell(board.runs.get((method, dataset))) for dataset in board.datasets)]
+        for method in board.methods
+    ]
+    caption = "Finished splits, of those that the dataset has, and whose runs they are."
+    tables = [
+        Table("sources", "Splits by cell", caption, ["Method", *board.datasets], rows),
+        _failures(board),
+    ]
+    return Section("sources", "Sources", [INTRODUCTION], tables)
+
+
+def _cell(runs: Runs | None) -> Cell:
+    if runs is None:
+        return MISSING
+    failed = f", {len(runs.errors)} failed" if runs.errors else ""
+    return Cell(
+        f"{runs.finished}/{runs.splits}",
+        ("own" if runs.own else "reference") + failed,
+        tone="bad" if runs.errors else "muted" if runs.partial else "",
+    )
+
+
+def _failures(board: Scoreboard) -> Table:
+    splits: dict[tuple[str, str, str], list[str]] = {}
+    for (method, dataset), runs in sorted(board.runs.items()):
+        for split, cause in runs.errors.items():
+            splits.setdefault((title(method), dataset, clipped(cause, CAUSE_WIDTH)), []).append(str(split))
+    rows = [[*map(Cell, key), Cell(", ".join(numbers))] for key, numbers in splits.items()]
+    caption = "The same command retries these runs; sfumato status gives each cause in full."
+    return Table(
+        "failures", "Failed runs", caption, ["Method", "Dataset", "Cause", "Splits"], rows, text_columns=4
+    )

@@ -7,6 +7,8 @@ from sfumato.cli.catalogue import fetch, list_
 from sfumato.cli.check import check
 from sfumato.cli.demo import demo
 from sfumato.cli.group import PlainErrors
+from sfumato.cli.model import fit, predict
+from sfumato.cli.report import report
 from sfumato.cli.reproduce import reproduce
 from sfumato.cli.results import export_reference, results, status
 from sfumato.cli.run import run
@@ -23,7 +25,10 @@ main.add_command(fetch)
 main.add_command(demo)
 main.add_command(run)
 main.add_command(reproduce)
+main.add_command(report)
 main.add_command(results)
 main.add_command(status)
 main.add_command(check)
 main.add_command(export_reference)
+main.add_command(fit)
+main.add_command(predict)

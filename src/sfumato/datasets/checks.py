@@ -8,8 +8,8 @@ from sfumato.errors import InputError
 MIN_ROWS = 10  # of a file: the fewest that leave a row to test
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 10_000
-MAX_CELLS = 250_000_000
-MAX_FILE_BYTES = 2_000_000_000
+MAX_CELLS = 100_000_000  # a fit holds several float64 copies
+MAX_FILE_BYTES = 1_000_000_000
 
 
 def check_size(rows: int = 1, columns: int = 1) -> None:

@@ -13,7 +13,7 @@ from statistics import median_high
 import pandas as pd
 from bs4 import UnicodeDammit
 
-from sfumato.datasets.cells import MISSING, tidy
+from sfumato.datasets.cells import MISSING, is_number, tidy
 from sfumato.datasets.checks import MAX_FILE_BYTES, MAX_ROWS, check_size
 from sfumato.errors import InputError
 
@@ -32,11 +32,10 @@ class Sheet:
 def read_sheet(path: Path) -> Sheet:
     """The cells of a CSV or TSV file. Columns that need any interpretation are left as text."""
     content = _as_utf8(path)
+    csv.field_size_limit(MAX_FILE_BYTES)  # under a wrong separator, a whole line is one field
     try:
-        separator = max(SEPARATORS, key=lambda candidate: _agreement(_preview(content, candidate)))
+        separator = _find_separator(content)
         preview = _preview(content, separator)
-        if not _agreement(preview):
-            separator, preview = ",", _preview(content, ",")
         above = _find_header(preview)
         cells = _parse(content, separator, preview, above)
     except (csv.Error, pd.errors.ParserError) as error:
@@ -72,6 +71,14 @@ def _preview(content: bytes, separator: str) -> list[list[str]]:
     lines = (line.decode() for line in io.BytesIO(content))
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in islice(rows, PREVIEW_ROWS)]
+
+
+def _find_separator(content: bytes) -> str:
+    """The one that splits most rows alike. For a single column it is a tab, which splits nothing."""
+    header, *lines = ("\t".join(row) for row in _preview(content, "\t"))
+    if "," not in header and all(is_number(line) for line in lines if line not in MISSING):
+        return "\t"  # these commas are decimal marks
+    return max(SEPARATORS, key=lambda candidate: _agreement(_preview(content, candidate)))
 
 
 def _agreement(rows: list[list[str]]) -> int:

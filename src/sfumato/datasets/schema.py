@@ -51,6 +51,8 @@ class Schema:
                 raise InputError(f"{describe_unread(unread, kind)}; the model was fitted on {kind}")
             if len(unread):
                 doubts.append(f"{describe_unread(unread, kind)}; they count as missing")
+            if kind == CATEGORIES and (units := _mixed_units(typed[name])):
+                doubts.append(f"column {name!r} is read as categories, since it mixes units ({units})")
         return pd.DataFrame(typed, index=table.index), doubts
 
 
@@ -118,6 +120,13 @@ def _measure(texts: Iterable[str]) -> Callable[[str], bool]:
     """A test for cells such as "12 kg", which no cell passes if the column mixes units."""
     one_unit = len(cells.units(texts)) == 1
     return lambda text: one_unit and bool(cells.units([text]))
+
+
+def _mixed_units(labels: pd.Series) -> str:
+    """The units of a column in which most labels are numbers with one, if they differ."""
+    found = [unit for label in labels.cat.categories for unit in cells.units([label])]
+    mixed = len(set(found)) > 1 and 2 * len(found) > len(labels.cat.categories)
+    return ", ".join(map(repr, sorted(set(found))[:5])) if mixed else ""
 
 
 def _reason_to_leave_out(column: pd.Series, kind: str) -> str | None:

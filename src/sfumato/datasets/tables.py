@@ -25,7 +25,7 @@ from sfumato.errors import InputError
 
 @dataclass(frozen=True)
 class TableData:
-    features: pd.DataFrame  # float64, datetime and category columns
+    features: pd.DataFrame  # float64, datetime and category columns, indexed by data row
     y: np.ndarray  # [N] or [N, D]
     targets: list[str]  # as the file spells them
     schema: Schema
@@ -59,7 +59,7 @@ def read_dataset(path: Path | str, targets: list[str]) -> TableData:
     if not complete.all():
         notes.append(f"Left out {(~complete).sum()} row(s) without a target.")
     y = y[complete, 0] if len(targets) == 1 else y[complete]
-    return TableData(features.reset_index(drop=True), y, targets, schema, notes)
+    return TableData(features, y, targets, schema, notes)
 
 
 def read_features(path: Path | str, schema: Schema) -> tuple[pd.DataFrame, list[str]]:

@@ -1,0 +1,179 @@
+"""The scikit-learn estimator."""
+
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from sfumato.datasets.checks import MAX_CELLS
+from sfumato.distributions import Distribution
+from sfumato.errors import InputError
+from sfumato.estimator import inputs
+from sfumato.estimator.conformal import LEVELS, nearest_level, tails
+from sfumato.estimator.held_out import beside_marginal, fit_and_hold_out
+from sfumato.estimator.layout import Layout
+from sfumato.estimator.predictor import Predictor
+from sfumato.estimator.storage import Model, read_model, write_model
+from sfumato.joint import JointDistribution
+from sfumato.methods.registry import choose_device, find
+from sfumato.methods.settings import MAX_SAMPLES
+
+MIN_ROWS = 5
+PROGRESS_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Predicts a distribution for each row, with any registered method.
+
+    X is an array of numbers, or a DataFrame that may also hold categories and dates; either may have
+    gaps. y is [N], or [N, D] for several targets, which adds an axis of length D to every result.
+
+    Args:
+        method: a name that `sfumato list` shows.
+        settings: the method's settings that differ from its defaults.
+        random_state: fixes the fit and the default draws. None takes NumPy's global generator.
+        device: "cpu" or "cuda". None takes a GPU if there is one.
+        calibrate: whether to calibrate intervals. A method without out-of-fold predictions gives up
+            a fifth of its rows for that.
+        verbose: whether to show a progress bar while fitting.
+
+    Attributes:
+        held_out_: scores of the rows that calibrate the intervals, beside `marginal`'s; None without them.
+    """
+
+    def __init__(
+        self,
+        method: str = "wcrps-plus",
+        settings: dict[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        device: str | None = None,
+        calibrate: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.settings = settings
+        self.random_state = random_state
+        self.device = device
+        self.calibrate = calibrate
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> "Regressor":
+        entry, table = find(self.method), inputs.as_table(X)
+        targets = inputs.as_targets(y, len(table))
+        if len(table) < MIN_ROWS:
+            raise InputError(f"too few rows: {len(table)} sample(s), and at least {MIN_ROWS} are needed")
+        settings, names = entry.resolve(self.settings or {}), inputs.target_names(y, targets.shape[1])
+        predictor = Predictor.create(entry, settings, len(names), choose_device(self.device))
+        layout, features = Layout.fit(table, inputs.has_names(X))
+
+        seed = int(check_random_state(self.random_state).randint(2**32, dtype=np.int64))
+        order = np.random.default_rng(seed).permutation(len(table))  # methods validate on their last rows
+        features, targets = features[order], targets[order]
+        calibration = scores = None
+        with tqdm(total=1, desc=entry.name, bar_format=PROGRESS_BAR, disable=not self.verbose or None) as bar:
+            if self.calibrate:
+                held = fit_and_hold_out(
+                    predictor, features, targets, seed, lambda done: bar.update(done - bar.n)
+                )
+                calibration, scores = held.calibration(), beside_marginal(held, targets, entry.name, names)
+            else:
+                predictor.fit(features, targets, seed, lambda done: bar.update(done - bar.n))
+        state = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        return self._become(
+            Model(entry.name, settings, state, seed, names, layout, predictor, calibration, scores)
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean [N]."""
+        features = self._features(X)
+        return self._shaped(self.model_.predictor.summarise(features, lambda law, *_: law.mean()))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, raw: bool = False) -> np.ndarray:
+        """Lower and upper bounds [N, 2]. `raw` gives the distribution's own central interval."""
+        return self._shaped(self._summary(X, coverage, raw)[..., 2:])
+
+    def predict_table(self, X: Any, coverage: float = 0.9, raw: bool = False) -> pd.DataFrame:
+        """Columns mean, median, lower and upper, each after its target's name if there are several."""
+        summary = self._summary(X, coverage, raw)
+        prefixes = [f"{name}_" for name in self.model_.targets] if summary.shape[1] > 1 else [""]
+        columns = [prefix + column for prefix in prefixes for column in ("mean", "median", "lower", "upper")]
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(summary.reshape(len(summary), -1), index=index, columns=columns)
+
+    def predict_distribution(self, X: Any) -> Distribution | JointDistribution:
+        """The method's own distributions, of shape [N]. Calibration changes intervals only."""
+        features = self._features(X)
+        return self.model_.predictor.distribution(features, self.model_.seed)
+
+    def sample(self, X: Any, n_samples: int = 1, random_state: int | None = None) -> np.ndarray:
+        """Draws [N, n_samples], or [N, n_samples, D]. They repeat unless `random_state` changes."""
+        features = self._features(X)
+        limit = min(MAX_SAMPLES, MAX_CELLS // (len(features) * len(self.model_.targets)))
+        inputs.check_count(f"n_samples, for {len(features):,} rows,", n_samples, limit)
+        seed = self.model_.seed if random_state is None else random_state
+        return self._shaped(self.model_.predictor.sample(features, n_samples, seed), axis=2)
+
+    def crps(self, X: Any, y: Any) -> np.ndarray:
+        """Each row's CRPS [N], in the target's units."""
+        features = self._features(X)
+        targets = inputs.as_targets(y, len(features))
+        if targets.shape[1] != len(self.model_.targets):
+            raise InputError(
+                f"y has {targets.shape[1]} target(s), but the model has {len(self.model_.targets)}"
+            )
+        predictor = self.model_.predictor
+        return self._shaped(predictor.summarise(features, lambda law, rows, d: law.crps(targets[rows, d])))
+
+    def save(self, path: Path | str) -> None:
+        """Write a file for `sfumato.load`. Only built-in methods can be saved."""
+        check_is_fitted(self)
+        write_model(Path(path), self.model_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.regressor_tags.poor_score = self.method == "marginal"
+        return tags
+
+    def _become(self, model: Model) -> "Regressor":
+        self.model_, self.held_out_ = model, model.held_out
+        self.n_features_in_ = len(model.layout.names)
+        vars(self).pop("feature_names_in_", None)
+        if model.layout.by_name:
+            self.feature_names_in_ = np.array(model.layout.names, dtype=object)
+        return self
+
+    def _features(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.layout.features(X)
+
+    def _shaped(self, values: np.ndarray, axis: int = 1) -> np.ndarray:
+        """Without the axis of targets, if there is only one."""
+        return values.squeeze(axis) if len(self.model_.targets) == 1 else values
+
+    def _summary(self, X: Any, coverage: float, raw: bool) -> np.ndarray:
+        """Mean, median, lower and upper bound [N, D, 4]."""
+        inputs.check_coverage(coverage)
+        features = self._features(X)
+        calibration = None if raw else self.model_.calibration
+        levels = [0.5, *tails(coverage if calibration is None else LEVELS[nearest_level(coverage)])]
+        summary = self.model_.predictor.summarise(
+            features, lambda law, *_: np.column_stack([law.mean(), law.quantile(levels)])
+        )
+        if calibration is not None:
+            summary[..., 2:] = calibration.apply(summary[..., 2:], coverage)
+        return summary
+
+
+def load(path: Path | str, device: str | None = None) -> Regressor:
+    """The Regressor that `save` wrote, on this device, wherever it was fitted. No code in the file is run."""
+    model = read_model(Path(path), choose_device(device))
+    return Regressor(
+        model.method, model.settings, model.random_state, device, bool(model.calibration)
+    )._become(model)

@@ -1,0 +1,130 @@
+"""The model file: arrays and a JSON description in one safetensors file. Reading it runs no code."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from sfumato.datasets.checks import about
+from sfumato.errors import InputError
+from sfumato.estimator.conformal import Calibration
+from sfumato.estimator.layout import Layout
+from sfumato.estimator.predictor import Predictor
+from sfumato.methods.builtin import BUILTIN
+from sfumato.methods.registry import find
+from sfumato.results.files import write_atomic
+
+FORMAT_VERSION = 1
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a fit leaves behind."""
+
+    method: str
+    settings: dict[str, Any]
+    random_state: int | None
+    seed: int
+    targets: list[str]
+    layout: Layout
+    predictor: Predictor
+    calibration: Calibration | None
+    held_out: pd.DataFrame | None
+
+
+PLAIN_FIELDS = ("method", "settings", "random_state", "seed", "targets")
+
+
+def check_savable(method: str) -> None:
+    if not find(method).builtin:
+        raise InputError(f"only built-in methods can be saved, and {method!r} is not one")
+
+
+def write_model(path: Path, model: Model) -> None:
+    check_savable(model.method)
+    description = {name: getattr(model, name) for name in PLAIN_FIELDS} | {
+        "method_version": find(model.method).version,
+        "layout": asdict(model.layout),
+        "held_out": None if model.held_out is None else model.held_out.to_dict("list"),
+    }
+    groups = {
+        "method": model.predictor.method.state(),
+        "calibration": vars(model.calibration) if model.calibration else {},
+    }
+    _write(
+        path,
+        description,
+        {f"{group}/{name}": a for group, arrays in groups.items() for name, a in arrays.items()},
+    )
+
+
+def read_model(path: Path, device: str) -> Model:
+    with about(str(path)):
+        description, arrays = _read(path)
+        name = description["method"]
+        if name not in BUILTIN or find(name).version != description["method_version"]:
+            raise InputError(f"it holds a version of {name!r} that this sfumato lacks; upgrade, or fit again")
+    predictor = Predictor.create(find(name), description["settings"], len(description["targets"]), device)
+    predictor.method.restore(_group(arrays, "method/"))
+    calibration = _group(arrays, "calibration/")
+    return Model(
+        **{field: description[field] for field in PLAIN_FIELDS},
+        layout=Layout.from_dict(description["layout"]),
+        predictor=predictor,
+        calibration=Calibration(**calibration) if calibration else None,
+        held_out=pd.DataFrame(description["held_out"]) if calibration else None,
+    )
+
+
+def _group(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _write(path: Path, description: dict[str, Any], arrays: Arrays) -> None:
+    arrays = {
+        name: np.asarray(array, order="C") for name, array in arrays.items()
+    }  # safetensors ignores strides
+    text = json.dumps(description)
+    metadata = {"sfumato_format": str(FORMAT_VERSION), "description": text, "sha256": _checksum(text, arrays)}
+    write_atomic(path, safetensors.numpy.save(arrays, metadata))
+
+
+def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
+    if not path.is_file():
+        raise InputError("there is no such model file")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            _check_version(metadata.get("sfumato_format", ""))
+            arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"the file is damaged, or is not a sfumato model ({error})") from error
+    text = metadata.get("description", "")
+    if metadata.get("sha256") != _checksum(text, arrays):
+        raise InputError("the file is damaged: its checksum does not match")
+    return json.loads(text), arrays
+
+
+def _check_version(version: str) -> None:
+    if version.isdecimal() and int(version) > FORMAT_VERSION:
+        raise InputError(
+            f"the file has format {version}, newer than this sfumato's {FORMAT_VERSION}; upgrade sfumato"
+        )
+    if version != str(FORMAT_VERSION):
+        raise InputError("the file is damaged, or is not a sfumato model")
+
+
+def _checksum(description: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

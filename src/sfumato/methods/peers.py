@@ -75,34 +75,41 @@ class NgBoost(_Gaussian):
 
 
 class CatBoost(_Gaussian):
-    """CatBoost on squared error. Cross-validation picks the rounds and one variance; then a refit."""
+    """CatBoost on squared error. Cross-validation picks depth, rounds and one variance; then a refit."""
 
     def __init__(
         self,
         seed: int = 0,
         max_rounds: int = 1000,
-        learning_rate: float = 0.08,
-        depth: int = 6,
+        learning_rate: float = 0.1,
+        depths: tuple[int, ...] = (3, 6),
         folds: int = 5,
     ):
         self.seed, self.max_rounds, self.learning_rate = seed, max_rounds, learning_rate
-        self.depth, self.folds = depth, folds
+        self.depths, self.folds = depths, folds
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        squared_error = np.zeros(self.max_rounds)
-        for fitted, held in KFold(self.folds, shuffle=True, random_state=self.seed).split(X):
-            model = self._booster(self.max_rounds).fit(X[fitted], y[fitted], eval_set=(X[held], y[held]))
-            squared_error += len(held) * np.square(model.get_evals_result()["validation"]["RMSE"])
-        self.sd = np.sqrt(squared_error.min() / len(y))
-        self.model = self._booster(int(squared_error.argmin()) + 1).fit(X, y)
+        errors = {depth: self._held_out_errors(X, y, depth) for depth in self.depths}
+        depth = min(errors, key=lambda depth: errors[depth].min())
+        self.sd = np.sqrt(errors[depth].min())
+        self.model = self._booster(depth, int(errors[depth].argmin()) + 1).fit(X, y)
 
-    def _booster(self, rounds: int) -> Any:
+    def _held_out_errors(self, X: np.ndarray, y: np.ndarray, depth: int) -> np.ndarray:
+        """The out-of-fold mean squared error after each round."""
+        total = np.zeros(self.max_rounds)
+        for fitted, held in KFold(self.folds, shuffle=True, random_state=self.seed).split(X):
+            model = self._booster(depth, self.max_rounds)
+            model.fit(X[fitted], y[fitted], eval_set=(X[held], y[held]))
+            total += len(held) * np.square(model.get_evals_result()["validation"]["RMSE"])
+        return total / len(y)
+
+    def _booster(self, depth: int, rounds: int) -> Any:
         from catboost import CatBoostRegressor
 
         return CatBoostRegressor(
             iterations=rounds,
             learning_rate=self.learning_rate,
-            depth=self.depth,
+            depth=depth,
             random_seed=self.seed,
             use_best_model=False,
             thread_count=1,
@@ -117,7 +124,7 @@ class CatBoost(_Gaussian):
 class GaussianProcess(_Gaussian):
     """An exact process on all rows: ARD Matern 5/2 plus white noise, tuned on at most `tuning_rows`."""
 
-    def __init__(self, seed: int = 0, tuning_rows: int = 500):
+    def __init__(self, seed: int = 0, tuning_rows: int = 700):
         self.seed, self.tuning_rows = seed, tuning_rows
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:

@@ -32,7 +32,9 @@ class Settings:
             )
             low, high = setting.metadata["range"]
             if not all(isinstance(v, kind) and not isinstance(v, bool) and low <= v <= high for v in values):
-                raise InputError(f"setting {setting.name} must be {wanted} from {low} to {high}, not {value!r}")
+                raise InputError(
+                    f"setting {setting.name} must be {wanted} from {low} to {high}, not {value!r}"
+                )
             converted = tuple(map(convert, values))
             object.__setattr__(self, setting.name, converted if several else converted[0])
 

@@ -1,0 +1,109 @@
+"""What scalar and joint distributions share: batch shape, weights, units and the choice of components."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from sfumato.errors import InputError
+from sfumato.inputs import as_shares, in_chunks
+
+
+class Batch(ABC):
+    """Distributions with batch shape `shape`, each a weighted set of components.
+
+    Components are kept as flat rows in the units and precision that they came in. `rescaled` adds a
+    float64 change of units on top, so float32 networks lose nothing on targets like 1e9 + noise.
+    """
+
+    def __init__(self, parts: list[Tensor], weights: Any, axes: int, numpy: bool) -> None:
+        centres = parts[0]
+        self.shape, count = tuple(centres.shape[:-axes]), centres.shape[-axes]
+        self._parts = [part.reshape(-1, *part.shape[len(self.shape) :]) for part in parts]
+        self._even = weights is None
+        shares = centres.new_tensor(1 / count)
+        if weights is not None:
+            shares = as_shares(weights, torch.Size((*self.shape, count)), centres).reshape(-1, count)
+        self._p = shares.expand(len(self._parts[0]), count)
+        self._numpy = numpy
+        self._offset: Any = None
+        self._scale: Any = 1.0
+
+    def rescaled(self, offset: Any, scale: Any) -> Self:
+        """The law of offset + scale * Y for scale > 0, answering in float64 NumPy."""
+        result = self._copy()
+        offset, scale = (
+            torch.as_tensor(v, dtype=torch.float64, device=self._p.device) for v in (offset, scale)
+        )
+        result._offset = offset if self._offset is None else offset + scale * self._offset
+        result._scale, result._numpy = scale * self._scale, True
+        return result
+
+    def __getitem__(self, index: Any) -> Self:
+        rows = torch.arange(len(self._p), device=self._p.device).reshape(self.shape)[index]
+        result = self._copy()
+        result.shape, result._p = tuple(rows.shape), self._p[rows.flatten()]
+        result._parts = [part[rows.flatten()] for part in self._parts]
+        return result
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape={self.shape}, components={self._p.shape[1]})"
+
+    @property
+    def weights(self) -> Any:
+        """[..., n], summing to 1."""
+        return self._answer(self._p)
+
+    def interval(self, coverage: float = 0.9) -> Any:
+        """The central interval that holds `coverage` of the mass; lower and upper along a new last axis."""
+        if not 0 < coverage < 1:
+            raise InputError(f"coverage must lie between 0 and 1, not {coverage}")
+        return self.quantile([(1 - coverage) / 2, (1 + coverage) / 2])
+
+    @abstractmethod
+    def quantile(self, q: Any) -> Any:
+        """The smallest y with cdf(y) >= q. Several levels lie along a new last axis."""
+
+    @abstractmethod
+    def sample(self, n_samples: int, seed: int = 0) -> Any:
+        """Independent draws: [..., n_samples], or [..., n_samples, d] for d targets."""
+
+    def _copy(self) -> Self:
+        result = copy(self)
+        vars(result).pop("_kde", None)
+        return result
+
+    def _answer(self, rows: Tensor) -> Any:
+        result = rows.reshape((*self.shape, *rows.shape[1:]))
+        if self._offset is not None:
+            result = result.double()
+        return result.numpy(force=True)[()] if self._numpy else result
+
+    def _position(self, rows: Tensor) -> Any:
+        return self._answer(rows if self._offset is None else self._offset + self._scale * rows.double())
+
+    def _length(self, rows: Tensor) -> Any:
+        return self._answer(rows if self._offset is None else self._scale * rows.double())
+
+    def _inner(self, y: Tensor) -> Tensor:
+        return (y if self._offset is None else (y.double() - self._offset) / self._scale).to(self._p.dtype)
+
+    def _draw(self, count: int, seed: int) -> tuple[Tensor, torch.Generator]:
+        """Which component each of `count` draws per row comes from, and the generator for further noise."""
+        if count < 1:
+            raise InputError(f"the number of samples must be at least 1, not {count}")
+        generator = torch.Generator(self._p.device).manual_seed(seed)
+        rows, components = self._p.shape
+        if self._even:
+            return torch.randint(
+                components, (rows, count), generator=generator, device=self._p.device
+            ), generator
+
+        def pick(p: Tensor) -> Tensor:
+            running = p.detach().cumsum(1, dtype=torch.float64)
+            levels = torch.rand(len(p), count, generator=generator, device=p.device, dtype=torch.float64)
+            return torch.searchsorted(running, levels * running[:, -1:], right=True).clamp_max(components - 1)
+
+        return in_chunks(pick, self._p, row_size=components + count), generator

@@ -1,0 +1,79 @@
+"""The one evaluator: every score of one split, from the predicted distributions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sfumato.distributions import Distribution, kde
+from sfumato.errors import InputError
+from sfumato.joint import JointDistribution
+
+KDE_DRAWS = 5000
+COVERAGE = 0.9
+PIT_LEVELS = np.arange(1, 20) / 20
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: dict[str, float | None]
+    pit_curve: list[float]  # the share of PIT values at or below each of PIT_LEVELS
+
+
+def evaluate(
+    predict: Callable[[np.ndarray], Distribution | JointDistribution],
+    X: np.ndarray,
+    y: np.ndarray,
+    *,
+    step: float | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Score predict(X) at y [N] or [N, D]. `step` is the spacing of a target that lies on a grid.
+
+    With several targets, `energy` scores them jointly and every other score is the mean over the targets.
+    """
+    random = np.random.default_rng(seed)
+    chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(y), _ROWS_AT_ONCE)]
+    parts = [_row_scores(predict(X[rows]), y[rows], step, random) for rows in chunks]
+    rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    curve = (rows.pop("pit").reshape(-1, 1) <= PIT_LEVELS).mean(0)
+    scores = {
+        "rmse": float(np.sqrt(rows.pop("squared_error").mean(0)).mean()),
+        "calibration_error": float(np.abs(curve - PIT_LEVELS).mean()),
+    } | {name: float(values.mean(dtype=np.float64)) for name, values in rows.items()}
+    if broken := [name for name, score in scores.items() if not np.isfinite(score)]:
+        raise InputError(f"the predictions give a {' and '.join(broken)} that is not finite")
+    return Evaluation({"nll_binned": None, "energy": None, **scores}, curve.tolist())
+
+
+def _row_scores(
+    predicted: Distribution | JointDistribution,
+    y: np.ndarray,
+    step: float | None,
+    random: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    shape = (
+        (*predicted.shape, predicted.targets) if isinstance(predicted, JointDistribution) else predicted.shape
+    )
+    if shape != y.shape:
+        raise InputError(f"the predictions have shape {list(shape)}, but the targets have {list(y.shape)}")
+    predicted = predicted.rescaled(0, 1)  # NumPy answers, also from a method that predicts tensors
+    if isinstance(predicted, JointDistribution):
+        parts = [_row_scores(predicted.marginal(i), y[:, i], step, random) for i in range(predicted.targets)]
+        scores = {name: np.stack([part[name] for part in parts], 1) for name in parts[0]}
+        return scores | {"energy": predicted.energy_score(y)}
+    draw_seed, pit_seed = random.integers(2**32, size=2).tolist()
+    lower, upper = predicted.interval(COVERAGE).T
+    scores = {
+        "nll": -predicted.log_prob(y),
+        "squared_error": np.square(predicted.mean() - y),
+        "crps": predicted.crps(y),
+        "nll_kde": -kde(predicted.sample(KDE_DRAWS, draw_seed)).log_prob(y),
+        "coverage90": (lower <= y) & (y <= upper),
+        "width90": upper - lower,
+        "pit": predicted.pit(y, pit_seed),
+    }
+    if step is not None:
+        scores["nll_binned"] = np.log(step) - predicted.log_mass(y, step)
+    return scores

@@ -1,0 +1,206 @@
+"""What every method predicts: a batch of weighted samples or of Gaussian mixtures."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sfumato import mixtures
+from sfumato.batch import Batch
+from sfumato.density import bandwidths
+from sfumato.errors import InputError
+from sfumato.inputs import as_samples, as_targets, as_tensor, in_chunks
+from sfumato.scoring import ascending, crps_terms
+
+
+class Distribution(Batch):
+    """Scalar distributions. `y` holds one value per row, [...]; `cdf` and `log_prob` also take [..., G]."""
+
+    def mean(self) -> Any:
+        return self._position(self._mean())
+
+    def std(self) -> Any:
+        deviations = self._parts[0] - self._mean()[:, None]
+        return self._length((self._p * (deviations.square() + self._own_variance())).sum(1).sqrt())
+
+    def quantile(self, q: Any) -> Any:
+        levels = as_tensor(q, "quantile levels").to(self._p.device, torch.float64)
+        if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
+            raise InputError(f"quantile levels must be a number or a list of numbers from 0 to 1, not {q}")
+        return self._position(self._quantile(levels.reshape(-1)).reshape(len(self._p), *levels.shape))
+
+    def cdf(self, y: Any) -> Any:
+        return self._answer(self._at(self._cdf, y).clamp(0, 1))
+
+    def crps(self, y: Any) -> Any:
+        """The exact CRPS of this distribution."""
+        return self._length(self._crps(self._targets(y)))
+
+    def pit(self, y: Any, seed: int = 0) -> Any:
+        """The cdf at y, drawn uniformly across any jump there: uniform if the distribution is right."""
+        targets = self._targets(y)[:, None]
+        before, after = self._cdf(targets.nextafter(targets - math.inf))[:, 0], self._cdf(targets)[:, 0]
+        share = torch.rand(len(targets), generator=torch.Generator().manual_seed(seed)).to(after)
+        return self._answer(before.lerp(after, share).clamp(0, 1))
+
+    def log_prob(self, y: Any) -> Any:
+        """The log density; for samples, that of their KDE."""
+        mixture = self.density()
+        logs = self._at(lambda points: mixtures.mixture_log_prob(*mixture._components(), points), y)
+        return self._answer(logs) - math.log(self._scale)
+
+    def log_mass(self, y: Any, width: float) -> Any:
+        """log P(y - width/2 < Y <= y + width/2) under the density."""
+        components, points = self.density()._components(), self._targets(y)[:, None]
+        return self._answer(mixtures.mixture_log_mass(*components, points, width / float(self._scale))[:, 0])
+
+    @abstractmethod
+    def density(self) -> "GaussianMixture": ...
+
+    @abstractmethod
+    def _quantile(self, levels: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _cdf(self, points: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _crps(self, targets: Tensor) -> Tensor: ...
+
+    def _own_variance(self) -> Tensor | float:
+        return 0.0
+
+    def _mean(self) -> Tensor:
+        return (self._p * self._parts[0]).sum(1)
+
+    def _targets(self, y: Any) -> Tensor:
+        return self._inner(as_targets(y, self.shape, self._p.device)).reshape(-1)
+
+    def _at(self, function: Callable[[Tensor], Tensor], y: Any) -> Tensor:
+        points = as_tensor(y, "y").to(self._p.device)
+        if points.ndim <= len(self.shape) or (self.shape and points.shape == (*self.shape, 1)):
+            return function(self._targets(points)[:, None])[:, 0]
+        if points.shape[:-1] != self.shape or points.isnan().any():
+            raise InputError(f"y must have no NaN and shape {list(self.shape)}, or one more axis for a grid")
+        return function(self._inner(points).reshape(len(self._p), points.shape[-1]))
+
+
+class GaussianMixture(Distribution):
+    """Mixtures of Gaussians with means and sds [..., k], and weights at any scale (None: equal)."""
+
+    def __init__(self, means: Any, sds: Any, weights: Any = None) -> None:
+        centres = as_samples(means, "means")
+        spreads = as_tensor(sds, "sds", like=centres)
+        if spreads.ndim and spreads.shape != centres.shape:
+            raise InputError(
+                f"sds have shape {list(spreads.shape)}, but the means have {list(centres.shape)}"
+            )
+        if not ((spreads > 0) & (spreads < math.inf)).all():
+            raise InputError("sds must be positive and finite")
+        super().__init__([centres, spreads.expand_as(centres)], weights, 1, not isinstance(means, Tensor))
+
+    @property
+    def means(self) -> Any:
+        return self._position(self._parts[0])
+
+    @property
+    def sds(self) -> Any:
+        return self._length(self._parts[1])
+
+    def sample(self, n_samples: int, seed: int = 0) -> Any:
+        picks, generator = self._draw(n_samples, seed)
+        means, sds = (part.gather(1, picks) for part in self._parts)
+        return self._position(means + sds * torch.empty_like(means).normal_(generator=generator))
+
+    def density(self) -> "GaussianMixture":
+        return self
+
+    def _components(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self._parts[0].contiguous(), self._parts[1].contiguous(), self._p.contiguous()
+
+    def _own_variance(self) -> Tensor:
+        return self._parts[1].square()
+
+    def _quantile(self, levels: Tensor) -> Tensor:
+        return mixtures.mixture_quantile(*self._components(), levels)
+
+    def _cdf(self, points: Tensor) -> Tensor:
+        return mixtures.mixture_cdf(*self._components(), points)
+
+    def _crps(self, targets: Tensor) -> Tensor:
+        return mixtures.mixture_crps(*self._components(), targets)
+
+
+class Samples(Distribution):
+    """Point masses at values [..., n], with weights at any scale (None: equal).
+
+    Their density is the adaptive KDE. With `paper_kde`, its bandwidths ignore the weights, as the paper's do.
+    """
+
+    def __init__(self, values: Any, weights: Any = None, paper_kde: bool = False) -> None:
+        super().__init__([as_samples(values)], weights, 1, not isinstance(values, Tensor))
+        self.paper_kde = paper_kde
+
+    @property
+    def values(self) -> Any:
+        return self._position(self._parts[0])
+
+    def sample(self, n_samples: int, seed: int = 0) -> Any:
+        return self._position(self._parts[0].gather(1, self._draw(n_samples, seed)[0]))
+
+    def density(self) -> GaussianMixture:
+        return self._kde
+
+    @cached_property
+    def _kde(self) -> GaussianMixture:
+        return self._smoothed(exact=False)
+
+    def _smoothed(self, exact: bool) -> GaussianMixture:
+        values = self._parts[0]
+        sds = bandwidths(values, None if self._even or self.paper_kde else self._p, exact)
+        mixture = GaussianMixture.__new__(GaussianMixture)  # same rows, weights and units
+        vars(mixture).update(vars(self), _parts=[values, sds])
+        return mixture
+
+    def _quantile(self, levels: Tensor) -> Tensor:
+        slack = 4 * torch.finfo(self._p.dtype).eps  # so that 0.1 + 0.2 + 0.3 reaches 0.6
+
+        def of_rows(values: Tensor, p: Tensor) -> Tensor:
+            order = ascending(values.detach())
+            running = p.gather(1, order).cumsum(1, dtype=torch.float64)
+            wanted = (levels * (1 - slack)).clamp_min(1e-300) * running[:, -1:]
+            return values.gather(1, order.gather(1, torch.searchsorted(running, wanted)))
+
+        return in_chunks(of_rows, self._parts[0], self._p, row_size=self._p.shape[1])
+
+    def _cdf(self, points: Tensor) -> Tensor:
+        def of_rows(values: Tensor, p: Tensor, points: Tensor) -> Tensor:
+            if points.shape[1] == 1:
+                return (p * (values <= points)).sum(1, keepdim=True)
+            order = ascending(values.detach())
+            running = torch.nn.functional.pad(p.gather(1, order).cumsum(1), (1, 0))
+            return running.gather(
+                1, torch.searchsorted(values.gather(1, order), points.contiguous(), right=True)
+            )
+
+        return in_chunks(
+            of_rows, self._parts[0], self._p, points, row_size=self._p.shape[1] + points.shape[1]
+        )
+
+    def _crps(self, targets: Tensor) -> Tensor:
+        accuracy, spread = crps_terms(self._parts[0], targets, None if self._even else self._p)
+        return (accuracy - spread / 2).clamp_min(0)
+
+
+def kde(
+    samples: Any, weights: Any = None, *, paper_rule: bool = False, exact: bool = False
+) -> GaussianMixture:
+    """The adaptive Gaussian KDE of samples [..., n]; `density.bandwidths` gives the formulas.
+
+    Weights shape the bandwidths too, unless `paper_rule` is set. `exact` sums the pilot over all pairs,
+    in O(n^2), instead of on a grid.
+    """
+    return Samples(samples, weights, paper_rule)._smoothed(exact)

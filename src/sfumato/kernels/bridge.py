@@ -1,0 +1,119 @@
+"""How a kernel takes the place of a plain PyTorch function."""
+
+import functools
+import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable)
+
+_enabled = ContextVar("accelerated", default=True)
+_WORTH_THREADS = 1_000_000  # elementary steps, about a millisecond
+
+
+@contextmanager
+def plain_definitions() -> Iterator[None]:
+    """Run the plain PyTorch definitions only: no kernels, compiler or CUDA graphs."""
+    token = _enabled.set(False)
+    try:
+        yield
+    finally:
+        _enabled.reset(token)
+
+
+def acceleration_enabled() -> bool:
+    return _enabled.get()
+
+
+def cpu_float32(first: Tensor, *rest: Any) -> bool:
+    return first.is_cpu and first.dtype == torch.float32
+
+
+def needs_gradient(*args: Any) -> bool:
+    return torch.is_grad_enabled() and any(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
+
+
+@functools.cache
+def _gpu_compiler_works() -> bool:
+    """Triton builds its launchers with the system's C compiler."""
+    return bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
+
+
+def accelerated(
+    fast: Callable, when: Callable[..., bool] = cpu_float32, compile_on_gpu: bool = False
+) -> Callable[[Function], Function]:
+    """Send a function's calls to `fast` whenever `when` accepts their (positional) arguments."""
+
+    def decorate(plain: Function) -> Function:
+        compiled = functools.cache(lambda: torch.compile(plain, dynamic=True))
+
+        @functools.wraps(plain)
+        def dispatch(*args: Any) -> Any:
+            if _enabled.get():
+                if when(*args):
+                    return fast(*args)
+                if compile_on_gpu and args[0].is_cuda and _gpu_compiler_works():
+                    return compiled()(*args)
+            return plain(*args)
+
+        return cast(Function, dispatch)
+
+    return decorate
+
+
+def array(value: Any) -> Any:
+    """A tensor as a contiguous array, without a copy if possible; anything else as it is."""
+    return value.contiguous().numpy(force=True) if isinstance(value, Tensor) else value
+
+
+def empty(*shape: int) -> np.ndarray:
+    """An uninitialised float32 array. PyTorch's allocator aligns it to a cache line."""
+    return torch.empty(shape, dtype=torch.float32).numpy()
+
+
+def as_rows(values: np.ndarray, axes: int = 1) -> np.ndarray:
+    """Merge all axes but the last `axes` into one."""
+    return values.reshape(-1, *values.shape[values.ndim - axes :])
+
+
+def differentiable(operation: Callable[..., tuple[np.ndarray, Callable]]) -> Callable[..., Tensor]:
+    """Lift an operation on arrays to tensors.
+
+    It returns its result and a function from the result's gradient to the gradients of its leading
+    arguments. That function is also told which of them are wanted.
+    """
+
+    class Fused(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, *args: Any) -> Tensor:
+            result, context.pull_back = operation(*map(array, args))
+            return torch.from_numpy(result)
+
+        @staticmethod
+        def backward(context: Any, gradient: Tensor) -> tuple:
+            wanted = context.needs_input_grad
+            gradients = context.pull_back(array(gradient), wanted)
+            return tuple(torch.from_numpy(gradients[i]) if want else None for i, want in enumerate(wanted))
+
+    return Fused.apply
+
+
+def over_rows(run: Callable, *arrays: np.ndarray, steps: int) -> None:
+    """Call `run` on arrays that share their first axis, on PyTorch's thread count if `steps` repays it."""
+    rows = len(arrays[0])
+    threads = min(torch.get_num_threads(), rows, steps // _WORTH_THREADS)
+    if threads < 2:
+        run(*arrays)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        cuts = pairwise(rows * thread // threads for thread in range(threads + 1))
+        list(pool.map(lambda cut: run(*(values[slice(*cut)] for values in arrays)), cuts))

@@ -1,0 +1,32 @@
+"""The baseline that ignores the features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from sfumato.distributions import Samples
+from sfumato.joint import JointSamples
+from sfumato.methods.base import Method, Progress, no_progress
+from sfumato.methods.sampling import as_distribution
+from sfumato.methods.units import as_columns
+
+MAX_VALUES = 10_000  # more targets are thinned to evenly spaced ranks
+
+
+class Marginal(Method):
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
+    ) -> None:
+        columns, count = as_columns(y), min(y.shape[1], MAX_VALUES)
+        ranks = ((np.arange(count) + 0.5) * y.shape[1] / count).astype(int)
+        self.values = np.take_along_axis(columns, columns[..., :1].argsort(1, stable=True)[:, ranks], 1)
+
+    def predict(self, split: int, X: np.ndarray) -> Samples | JointSamples:
+        return as_distribution(torch.tensor(self.values[split]).expand(len(X), -1, -1), None).rescaled(0, 1)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {"values": self.values}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.values = state["values"]

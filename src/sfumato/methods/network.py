@@ -1,0 +1,111 @@
+"""What the methods that train a network share, with the paper's protocol as the default."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sfumato.distributions import Distribution
+from sfumato.errors import InputError
+from sfumato.joint import JointDistribution
+from sfumato.methods.base import Method, Progress, no_progress
+from sfumato.methods.units import Units
+from sfumato.training import Noise, Rows, Schedule, Stack, train
+from sfumato.training.loop import even_batches
+
+FIT_SHARE = 0.8
+TRAIN_SHARE = 0.9  # of a whole dataset, from whose size the paper takes its batch size
+WARM_UP_EPOCHS = 10
+
+
+class Predictor(Stack):
+    """A stack that can also predict."""
+
+    def predict(self, x: Tensor, noise: Noise) -> Distribution | JointDistribution:
+        """The law of the standardised target for x [1, B, F], from a stack of one split."""
+        raise NotImplementedError
+
+
+class NetworkMethod(Method):
+    """Fits the first 80% of the rows and stops on the rest. A subclass supplies `build`."""
+
+    clip: float | None = None
+
+    @abstractmethod
+    def build(self, init: Noise, features: int, targets: int) -> Predictor:
+        """A fresh stack of len(init) splits."""
+
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
+    ) -> None:
+        rows, validation = self.prepare(X, y, seeds, fitted=fit_count(X.shape[1]))
+        self.epochs = train(self.network, rows, validation, self.schedule(X.shape[1]), seeds, progress)
+
+    def prepare(self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], fitted: int) -> tuple[Rows, Rows]:
+        """Take the units from the first `fitted` rows and build the network; return those rows and the rest."""
+        self._start(Units.of(X[:, :fitted], y[:, :fitted]), seeds)
+        x, targets = self.tensor(self.units.features(X)), self.tensor(self.units.targets(y))
+        return Rows(x[:, :fitted], targets[:, :fitted]), Rows(x[:, fitted:], targets[:, fitted:])
+
+    def schedule(self, rows: int) -> Schedule:
+        settings = self.settings
+        batch_size = settings.batch_size or max(4, int(math.sqrt(round(rows / TRAIN_SHARE)) - 5))
+
+        def learning_rate(epochs: np.ndarray) -> np.ndarray:
+            return settings.learning_rate * np.interp(np.floor(epochs), [0, WARM_UP_EPOCHS], [0.1, 1])
+
+        batches = even_batches(fit_count(rows), batch_size)
+        return Schedule(
+            settings.max_epochs,
+            batches,
+            learning_rate,
+            settings.weight_decay,
+            clip=self.clip,
+            patience=settings.patience,
+        )
+
+    @torch.no_grad()
+    def predict(self, split: int, X: np.ndarray) -> Distribution | JointDistribution:
+        network = self.network.select([split])
+        check_trained(network)
+        noise = Noise.seeded([self.seeds[split]], "prediction", self.device)
+        return self.units.restore(
+            network.predict(self.tensor(self.units.features(X, split))[None], noise), split
+        )
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {"seeds": np.array(self.seeds)} | self.units.state() | network_state(self.network)
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self._start(Units.from_state(state), state["seeds"].tolist())
+        restore_network(self.network, state)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(values, np.float32), device=self.device)
+
+    def _start(self, units: Units, seeds: Sequence[int]) -> None:
+        self.units, self.seeds = units, list(seeds)
+        init = Noise.seeded(seeds, "initial weights")
+        self.network = self.build(init, units.x_mean.shape[-1], units.y_mean.shape[-1]).to(self.device)
+
+
+def fit_count(rows: int) -> int:
+    if rows < 3:
+        raise InputError(f"training needs at least 3 rows, and got {rows}")
+    return int(FIT_SHARE * rows)
+
+
+def check_trained(network: Stack) -> None:
+    if not all(value.isfinite().all() for value in network.parameters()):
+        raise InputError("training diverged: the network's weights are not finite")
+
+
+def network_state(network: Stack) -> dict[str, np.ndarray]:
+    return {f"network.{name}": value.numpy(force=True) for name, value in network.state_dict().items()}
+
+
+def restore_network(network: Stack, state: dict[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.tensor(state[f"network.{name}"]) for name in network.state_dict()})

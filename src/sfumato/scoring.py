@@ -1,0 +1,102 @@
+"""The CRPS and the energy score of samples. NumPy in gives NumPy out; tensors differentiate.
+
+Both are accuracy - spread / 2, with accuracy = sum_i p_i |x_i - y|, spread = sum_ij p_i p_j |x_i - x_j|
+and shares p that sum to 1. That plug-in score is exact for the weighted samples. The fair score divides
+the spread by 1 - sum_i p_i^2, which makes it unbiased for the law that the samples were drawn from.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from sfumato.errors import InputError
+from sfumato.inputs import CHUNK_NUMBERS, as_samples, as_shares, as_targets, in_chunks
+from sfumato.kernels import scoring as kernels
+from sfumato.kernels.bridge import accelerated, needs_gradient
+
+
+def crps(samples: Any, y: Any, weights: Any = None, fair: bool = False) -> Any:
+    """The CRPS of samples [..., n] at y [...], in O(n log n). Weights, [..., n] or [n], have any scale."""
+    return _checked_score(samples, y, weights, fair, vector=False)
+
+
+def energy_score(samples: Any, y: Any, weights: Any = None, fair: bool = False) -> Any:
+    """The energy score of samples [..., n, d] at y [..., d], in O(n^2 d) time and O(n d) memory."""
+    return _checked_score(samples, y, weights, fair, vector=True)
+
+
+def _checked_score(samples: Any, y: Any, weights: Any, fair: bool, vector: bool) -> Any:
+    axes = 2 if vector else 1
+    x = as_samples(samples, axes=axes)
+    batch, count = x.shape[:-axes], x.shape[-axes]
+    targets = as_targets(y, (*batch, x.shape[-1]) if vector else batch, x.device, vector).to(x.dtype)
+    p = None if weights is None else as_shares(weights, torch.Size((*batch, count)), x).reshape(-1, count)
+    unbias: Any = 1.0
+    if fair:
+        if count == 1 or (p is not None and ((p > 0).sum(-1) == 1).any()):
+            raise InputError("the fair score needs at least two samples with weight in each row")
+        # 1 - sum p^2 as twice the sum over i < j, which does not cancel when one share is nearly 1
+        unbias = count / (count - 1) if p is None else 0.5 / (p[:, 1:] * p.cumsum(-1)[:, :-1]).sum(-1)
+    x = x.reshape(-1, *x.shape[-axes:])
+    accuracy, spread = (energy_terms if vector else crps_terms)(x, targets.reshape(len(x), *x.shape[2:]), p)
+    score = (accuracy - unbias * spread / 2).reshape(batch)
+    if not fair:
+        score = score.clamp_min(0)  # rounding alone can take it below
+    return score if any(isinstance(given, Tensor) for given in (samples, y, weights)) else score.numpy()[()]
+
+
+@accelerated(kernels.crps_terms, when=lambda x, y, p: x.is_cpu and not needs_gradient(x, y, p))
+def crps_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Accuracy and spread [R] of x [R, n] at y [R], unchecked.
+
+    In ascending order, spread = 2 sum_i p_i x_i (2 P_i - p_i - 1) with P the running sum of p.
+    """
+
+    def terms(x: Tensor, y: Tensor, p: Tensor | None) -> Tensor:
+        errors = x - y[:, None]
+        order = ascending(errors.detach())
+        errors = errors.gather(-1, order)
+        shares = errors.new_full((1, x.shape[1]), 1 / x.shape[1]) if p is None else p.gather(-1, order)
+        running = shares.cumsum(-1, dtype=torch.float64)
+        ranks = (2 * running - shares - running[:, -1:]).to(x.dtype)
+        return torch.stack([(shares * errors.abs()).sum(-1), 2 * (shares * errors * ranks).sum(-1)], -1)
+
+    accuracy, spread = in_chunks(terms, x, y, p, row_size=x.shape[1]).unbind(-1)
+    return accuracy, spread
+
+
+@accelerated(lambda x: torch.from_numpy(x.numpy().argsort()), when=lambda x: x.is_cpu)
+def ascending(x: Tensor) -> Tensor:
+    return x.argsort(-1)
+
+
+def energy_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Accuracy and spread [R] of x [R, n, d] at y [R, d], unchecked."""
+    shares = x.new_full(x.shape[:2], 1 / x.shape[1]) if p is None else p
+
+    def accuracy(x: Tensor, y: Tensor, p: Tensor) -> Tensor:
+        return (p * torch.linalg.vector_norm(x - y[:, None], dim=-1)).sum(-1)
+
+    return in_chunks(accuracy, x, y, shares, row_size=x.shape[1] * x.shape[2]), _energy_spread(x, shares)
+
+
+@accelerated(lambda x, p: kernels.energy_spread(x, p, needs_gradient(x, p)), when=lambda x, p: x.is_cpu)
+def _energy_spread(x: Tensor, p: Tensor) -> Tensor:
+    count, dimensions = x.shape[1:]
+    block = min(count, max(1, CHUNK_NUMBERS["cuda"] // (count * dimensions)))
+
+    def against(x: Tensor, p: Tensor, start: int) -> Tensor:
+        # Differences, not a Gram matrix: that loses close pairs to cancellation.
+        distances = torch.linalg.vector_norm(x[:, start : start + block, None] - x[:, None], dim=-1)
+        return (p[:, start : start + block, None] * distances * p[:, None]).sum((1, 2))
+
+    def spread(x: Tensor, p: Tensor) -> Tensor:
+        starts = range(0, count, block)
+        parts = [
+            checkpoint(against, x, p, at, use_reentrant=False, preserve_rng_state=False) for at in starts
+        ]
+        return torch.stack(parts).sum(0)
+
+    return in_chunks(spread, x, p, row_size=block * count * dimensions)

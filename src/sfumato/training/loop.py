@@ -1,0 +1,148 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sfumato.kernels.bridge import acceleration_enabled
+from sfumato.training.adamw import adamw_step, start_moments, step_coefficients
+from sfumato.training.graphs import GraphedStep
+from sfumato.training.noise import KEY_LIMIT, Noise, generator
+from sfumato.training.stack import Stack
+from sfumato.training.stopping import Stopping
+
+
+class Rows(NamedTuple):
+    x: Tensor  # [S, N, F]
+    y: Tensor  # [S, N, D]
+
+    def of_splits(self, splits: np.ndarray) -> "Rows":
+        return Rows(self.x[splits], self.y[splits])
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_sizes: Sequence[int]  # of one epoch; they sum to at most N
+    learning_rate: Callable[[np.ndarray], np.ndarray]  # of the epochs done so far, fractions included
+    weight_decay: float = 0.0
+    betas: tuple[float, float] = (0.9, 0.999)
+    clip: float | None = None  # on each split's gradient norm
+    patience: int | None = None
+    validate_every: int = 1  # epochs
+
+
+def even_batches(rows: int, size: int) -> list[int]:
+    """rows // size batches whose sizes differ by at most one."""
+    count = max(1, rows // size)
+    return [rows // count + (batch < rows % count) for batch in range(count)]
+
+
+def cosine_rate(peak: float, epochs: int, warm_up: float = 0.05) -> Callable[[np.ndarray], np.ndarray]:
+    """A linear rise over the first `warm_up` of training, under a cosine that falls to zero."""
+    return lambda done: (
+        peak * np.clip(done / (epochs * warm_up), 0.01, 1) * (1 + np.cos(np.pi * done / epochs)) / 2
+    )
+
+
+def train(
+    network: Stack,
+    rows: Rows,
+    validation: Rows | None,
+    schedule: Schedule,
+    seeds: Sequence[int],
+    progress: Callable[[float], None] = lambda fraction: None,
+) -> list[int]:
+    """Train all splits of `network` together with AdamW, and return how many epochs each ran.
+
+    With validation rows, each split ends with its best weights, and leaves the stack when it stops.
+    """
+    trainer = Trainer(network, rows, validation, schedule, seeds)
+    stopping = Stopping(len(seeds), schedule.patience)
+    epochs = np.zeros(len(seeds), int)
+    for epoch in range(1, schedule.epochs + 1):
+        trainer.run_epoch()
+        epochs[trainer.splits] = epoch
+        if validation is not None and (schedule.epochs - epoch) % schedule.validate_every == 0:
+            improved = np.flatnonzero(stopping.observe(trainer.splits, trainer.validate()))
+            if len(improved):
+                network.assign(trainer.splits[improved].tolist(), trainer.network, improved.tolist())
+            stopped = stopping.exhausted(trainer.splits)
+            if stopped.all():
+                break
+            if stopped.any():
+                trainer.keep(np.flatnonzero(~stopped))
+        progress(1 - len(trainer.splits) / len(seeds) * (1 - epoch / schedule.epochs))
+    if validation is None:
+        network.load_state_dict(trainer.network.state_dict())
+    else:
+        for value in network.parameters():  # so that untrained weights cannot pass for a result
+            value.detach()[stopping.never_finite()] = torch.nan
+    return epochs.tolist()
+
+
+class Trainer:
+    """The splits that are still training: their networks, optimiser state, rows and random streams."""
+
+    def __init__(
+        self, network: Stack, rows: Rows, validation: Rows | None, schedule: Schedule, seeds: Sequence[int]
+    ) -> None:
+        self.network, self.splits = network, np.arange(len(seeds))
+        self._rows, self._validation, self._schedule = rows, validation, schedule
+        self._generators = [generator(seed, "training") for seed in seeds]
+        self._moments = start_moments(list(network.parameters()))
+        self._epochs_done = 0
+        self.keep(self.splits)
+
+    def keep(self, positions: np.ndarray) -> None:
+        """Go on with these of the current splits only."""
+        self.splits, self.network = self.splits[positions], self.network.select(positions.tolist())
+        self._rows = self._rows.of_splits(positions)
+        self._validation = self._validation and self._validation.of_splits(positions)
+        self._generators = [self._generators[position] for position in positions]
+        self._moments = [moment[positions] for moment in self._moments]
+        self._step = _step_function(self.network, self._moments, self._schedule.clip)
+
+    def run_epoch(self) -> None:
+        schedule, (x, y) = self._schedule, self._rows
+        sizes = list(schedule.batch_sizes)
+        steps = self._epochs_done * len(sizes) + np.arange(len(sizes))
+        rates = schedule.learning_rate(steps / len(sizes))
+        coefficients = step_coefficients(steps + 1, rates, schedule.weight_decay, schedule.betas)
+        order = np.stack([random.permutation(x.shape[1])[: sum(sizes)] for random in self._generators])
+        order += x.shape[1] * np.arange(len(x))[:, None]
+        picks = torch.from_numpy(order).to(x.device)
+        batches = [
+            values.flatten(0, 1).index_select(0, picks.flatten()).unflatten(0, picks.shape).split(sizes, 1)
+            for values in (x, y)
+        ]
+        for inputs in zip(
+            *batches, self._keys(len(sizes)), torch.from_numpy(coefficients).to(x), strict=True
+        ):
+            self._step(*inputs)
+        self._epochs_done += 1
+
+    @torch.no_grad()
+    def validate(self) -> np.ndarray:
+        assert self._validation is not None
+        return self.network.validate(*self._validation, Noise(self._keys(1)[0])).numpy(force=True)
+
+    def _keys(self, steps: int) -> Tensor:
+        keys = np.stack([random.integers(KEY_LIMIT, size=steps) for random in self._generators], 1)
+        return torch.from_numpy(keys).to(self._rows.x.device)
+
+
+def _step_function(network: Stack, moments: list[Tensor], clip: float | None) -> Callable[..., None]:
+    parameters: list[Tensor] = list(network.parameters())
+    values = [parameter.detach() for parameter in parameters]
+
+    def step(x: Tensor, y: Tensor, keys: Tensor, coefficients: Tensor) -> None:
+        adamw_step(
+            coefficients, values, list(network.gradients(parameters, x, y, Noise(keys))), moments, clip
+        )
+
+    return GraphedStep(step) if values[0].is_cuda and acceleration_enabled() else step

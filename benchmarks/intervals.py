@@ -1,6 +1,6 @@
 """Coverage of default 90% intervals on rows that the fit never saw, and the cost of many intervals.
 
-    python benchmarks/coverage.py [--method M] [--set KEY=VALUE] [--folds 5] [--rows 100000]
+    python benchmarks/intervals.py [--method M] [--set KEY=VALUE] [--folds 5] [--rows 100000]
 
 The real tables are read from $SFUMATO_DATA_MIRROR/tables, if that folder exists.
 """

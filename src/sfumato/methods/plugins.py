@@ -75,10 +75,10 @@ class FilePlugin(Plugin):
 
     @property
     def version(self) -> str:
-        return hashlib.sha256(self.source).hexdigest()[:16]
+        return _hash(self.source)
 
     def _import(self) -> type:
-        module_name = MODULE_PREFIX + self.version
+        module_name = MODULE_PREFIX + _hash(self.origin.encode() + self.source)
         if module_name not in sys.modules:
             self._run_as(module_name)
         classes = vars(sys.modules[module_name])["__registered__"]
@@ -106,7 +106,7 @@ class PackagePlugin(Plugin):
     @property
     def version(self) -> str:
         source = Path(inspect.getfile(self.load())).read_bytes()
-        return hashlib.sha256(self.origin.encode() + source).hexdigest()[:16]
+        return _hash(self.origin.encode() + source)
 
     def _import(self) -> type:
         return EntryPoint(self.name, self.location, GROUP).load()
@@ -142,6 +142,10 @@ def package_plugins() -> Iterator[Entry]:
 def class_plugins() -> Iterator[Entry]:
     for name, model_class in _registered.items():
         yield ClassPlugin(name, "", f"module {model_class.__module__}", model_class)
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _declared(source: bytes, path: Path) -> list[tuple[str, str]]:

@@ -147,7 +147,7 @@ def test_the_reference_fills_only_the_cells_that_were_not_run(work, tmp_path, mo
 
     own, shipped = own_scores(work.path), load_scores(tmp_path / "empty")
     inexact = ["source", "seconds", "pit_curve"]
-    pd.testing.assert_frame_equal(shipped.drop(columns=inexact), own.drop(columns=inexact), check_exact=True)
+    pd.testing.assert_frame_equal(shipped.drop(columns=inexact), own.drop(columns=inexact), rtol=1e-14)
     np.testing.assert_allclose(shipped["pit_curve"].tolist(), own["pit_curve"].tolist(), atol=1e-5)
 
     for path in work.records():

@@ -80,8 +80,8 @@ def _run_together(job: Job, splits: dict[int, Split], device: str, progress: Pro
     seeds = [job.seed(index) for index in splits]
     _seed_global_generators(seeds[0])
     method = job.entry.create(job.cell.settings, device)
-    X = np.stack([split.X_train for split in splits.values()])
-    y = np.stack([split.y_train for split in splits.values()])
+    X = _stack([split.X_train for split in splits.values()])
+    y = _stack([split.y_train for split in splits.values()])
     start = time.perf_counter()
     method.fit(X, y, seeds, progress)
     training_share = (time.perf_counter() - start) / len(splits)
@@ -100,6 +100,10 @@ def _run_together(job: Job, splits: dict[int, Split], device: str, progress: Pro
             )
         )
     return records
+
+
+def _stack(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)  # a large split comes alone: no copy
 
 
 def _score(job: Job, method: Method, position: int, split: Split, seed: int) -> dict[str, Any]:

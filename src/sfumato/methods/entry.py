@@ -85,4 +85,4 @@ def _like_default(name: str, value: Any, default: Any) -> Any:
         raise InputError(f"setting {name} must be true or false, not {value!r}")
     if type(default) in (int, float) and type(value) not in (int, float, type(None)):
         raise InputError(f"setting {name} must be a number, not {value!r}")
-    return value
+    return float(value) if (type(default), type(value)) == (float, int) else value

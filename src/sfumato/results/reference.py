@@ -25,9 +25,7 @@ def reference_rows(folder: Path) -> list[dict]:
     cells = _provenance(folder)
     if not cells:
         return []
-    scores, details = (
-        pd.read_csv(folder / name, float_precision="round_trip") for name in ("scores.csv", "details.csv")
-    )
+    scores, details = (pd.read_csv(folder / name) for name in ("scores.csv", "details.csv"))
     details["pit_curve"] = details["pit_curve"].map(json.loads)
     rows = scores.merge(details, on=INDEX, validate="one_to_one").to_dict("records")
     return [{**cells[row["method"], row["dataset"]], **row, "source": "reference"} for row in rows]

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from sfumato import Regressor
+from sfumato import Regressor, Samples
 from sfumato.estimator.conformal import conformal_quantile, widen
+from sfumato.methods.marginal import Marginal
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,18 @@ def test_only_calibration_holds_rows_out(calibrate, fitted, linear, problem):
     assert model.model_.predictor.method.models[0].rows == fitted
 
 
-def test_out_of_fold_predictions_calibrate_on_every_row(problem):
+def test_out_of_fold_predictions_are_matched_with_their_own_rows(problem, monkeypatch):
+    def off_by_one(self, split, X, rows):
+        return Samples(X[:, :1] + 1)
+
+    monkeypatch.setattr(Marginal, "out_of_fold", off_by_one)
+    X, _ = problem(700)
+    scores = Regressor("marginal").fit(X, X[:, 0]).held_out_
+    assert scores.rows.tolist() == [700, 700]
+    assert scores.crps.iloc[0] == pytest.approx(1)
+
+
+def test_the_default_method_calibrates_on_every_row(problem):
     model, (X, y) = Regressor(settings={"effort": 0.02}).fit(*problem(300)), problem(2000, seed=1)
     ours, marginal = model.held_out_.itertuples()
     assert (ours.method, ours.rows) == ("wcrps-plus", 300)

@@ -129,7 +129,7 @@ def _held_out_table(scores: "pd.DataFrame") -> str:
     from tabulate import tabulate
 
     headers = ["target", "method", "CRPS", "raw coverage", "calibrated coverage", "calibrated width"]
-    rows = scores.drop(columns="rows").to_numpy()
+    rows = scores.drop(columns="rows").drop_duplicates().to_numpy()  # the method may be `marginal` itself
     table = tabulate(rows, headers, floatfmt=["", "", ".4g", ".1%", ".1%", ".4g"], disable_numparse=[0])
     lines = [
         f"Scores on {scores['rows'].iloc[0]} held-out rows, which also calibrate the 90% intervals:",

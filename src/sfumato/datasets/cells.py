@@ -18,7 +18,7 @@ MISSING = frozenset(
 _NUMBER = {
     # Digits are grouped in threes or, as in India, in twos before the last three.
     mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}(([{group} '\u2019]\d{{3}})+|(,\d\d)+,\d{{3}}))"
+        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}(([{group} ']\d{{3}})+|(,\d\d)+,\d{{3}}))"
         rf"([{mark}]\d*)?(e[+-]?\d+)?"
     )
     for mark, group in (".,", ",.")
@@ -26,6 +26,7 @@ _NUMBER = {
 _CURRENCY = re.compile(r" ?((us|[rac])?\$|[€£¥₹₩₽]) ?")
 _ACCOUNTING_MINUS = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"([+-]?[\d., ]*\d) ?((?:[^\W\d_]|[%°])\S{0,9})")
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -60,8 +61,8 @@ class Style:
 
 
 def tidy(cell: object) -> str:
-    """Text without differences that nobody sees: spacing, composed accents, full-width letters."""
-    return " ".join(unicodedata.normalize("NFKC", str(cell)).split())
+    """Text without accidents of typing: spacing, composed accents, full-width letters, curly quotes."""
+    return " ".join(unicodedata.normalize("NFKC", str(cell)).translate(_PLAIN_PUNCTUATION).split())
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -119,7 +120,7 @@ def _distinct(column: pd.Series) -> Iterable[str]:
 
 def _bare(text: str) -> str:
     """A number without its currency, and with its minus sign in front."""
-    text = _CURRENCY.sub("", _BOOLEANS.get(text, text)).replace("−", "-")
+    text = _CURRENCY.sub("", _BOOLEANS.get(text, text))
     negative = _ACCOUNTING_MINUS.fullmatch(text)
     return f"-{negative[1] or negative[2]}" if negative else text
 

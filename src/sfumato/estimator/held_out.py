@@ -72,8 +72,8 @@ def fit_and_hold_out(
 def beside_marginal(held: HeldOut, y: np.ndarray, method: str, targets: list[str]) -> pd.DataFrame:
     """The method's scores and those of `marginal` on the same rows, which are the first of y [N, D]."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # an infinite width shows itself
-        tables = {method: held.scores(), "marginal": _marginal(held, y).scores()}
-    named = [table.assign(target=targets, method=name, rows=len(held.y)) for name, table in tables.items()]
+        tables = [(method, held.scores()), ("marginal", _marginal(held, y).scores())]
+    named = [table.assign(target=targets, method=name, rows=len(held.y)) for name, table in tables]
     return pd.concat(named).sort_index(kind="stable").set_index(["target", "method"]).reset_index()
 
 

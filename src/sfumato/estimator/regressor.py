@@ -144,9 +144,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _become(self, model: Model) -> "Regressor":
         self.model_, self.held_out_ = model, model.held_out
         self.n_features_in_ = len(model.layout.names)
-        vars(self).pop("feature_names_in_", None)
         if model.layout.by_name:
             self.feature_names_in_ = np.array(model.layout.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _features(self, X: Any) -> np.ndarray:

@@ -71,7 +71,11 @@ class SamplingHead(nn.Module):
     def forward(self, features: Tensor, noise: Noise, draws: int) -> tuple[Tensor, Tensor]:
         """Values [S, M, B, groups, n, D] and logits [S, M, B, groups, n], where n = heads * draws."""
         members, noise_inputs = self.from_noise.shape[1:3]
-        shifts = affine(noise.normal(members, draws, noise_inputs), self.from_noise, None)
+        return self.transform(features, noise.normal(members, draws, noise_inputs))
+
+    def transform(self, features: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+        """The same, for noise [S, M, draws, noise inputs] that the caller has drawn."""
+        shifts = affine(draws, self.from_noise, None)
         output, norm = self.output, self.norm
         out = sampling_head(
             self.from_features(features), shifts, output.weight, output.bias, norm.gain, norm.shift

@@ -100,6 +100,8 @@ def test_faulty_methods_fail_alone_and_are_retried(work, undisturbed):
     for name, (_, cause) in (faults | {"broken": (None, "No module named 'absent'")}).items():
         assert cause in status.split(f"{name} on diabetes, split 0:\n")[1].splitlines()[0]
 
+    assert "failed" in work.cli("report").stdout
+
     (work.methods / "mended").touch()
     work.add_linear("broken")
     assert "6 splits to run, 1 already finished" in work.run(*arguments).stderr

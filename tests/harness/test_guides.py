@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from sfumato.benchmarks import runner
 from sfumato.benchmarks.suite import read_suite
 
 ROOT = Path(__file__).parents[2]
@@ -48,6 +49,15 @@ def test_the_demo_scores_the_true_density_and_draws_it(work):
     with Image.open(work.path / "demo/densities.png") as image:
         assert image.width > 1000
     assert not (work.path / "results").exists()
+
+
+def test_reproduce_runs_the_table_then_the_figures_then_wcrps_plus(work, monkeypatch):
+    steps = []
+    monkeypatch.setattr(runner, "run", lambda cells, *_: steps.append(cells[0].cell.method) or 0)
+    monkeypatch.setattr("sfumato.benchmarks.experiments.run_all", lambda *_: steps.append("figures"))
+    monkeypatch.setattr("sfumato.report.render.render", lambda _: steps.append("report"))
+    work.cli("reproduce", "--method", "wcrps-plus,mdn", "--dataset", "diabetes", "--figures")
+    assert steps == ["mdn", "report", "figures", "report", "wcrps-plus", "report"]
 
 
 def test_reproduce_writes_the_report_and_resumes(work):

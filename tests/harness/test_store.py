@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sfumato.datasets import catalogue
+from sfumato.datasets.dataset import split_rows
 from sfumato.results import scores as scores_module
 from sfumato.results.record import SCORES
 from sfumato.results.scores import load_scores, own_scores
@@ -124,6 +126,26 @@ def test_other_data_under_one_name_get_their_own_row(work):
     rows = dict(zip(*(work.results()[column] for column in ("method", "dataset")), strict=True))
     assert rows["marginal"] == "data.csv:y"
     assert rows["linear"].startswith("data.csv:y@")
+
+
+def test_splits_that_encode_to_other_widths_share_a_job(work):
+    frame = table()
+    frame.loc[split_rows(60, 0)[1][0], "x"] = np.nan  # a training row in split 1 alone
+    path = work.path / "data.csv"
+    frame.to_csv(path, index=False)
+    dataset = catalogue.load(str(path), work.path, ["y"])
+    assert dataset.split(0).X_train.shape != dataset.split(1).X_train.shape
+    work.run("marginal", "--dataset", str(path), "--target", "y")
+    assert work.results()["split"].tolist() == [0, 1]
+
+
+def test_a_resumed_block_gives_the_scores_of_a_whole_one(work):
+    arguments = ("wcrps", "--set", "max_epochs=2")
+    work.run(*arguments)
+    whole = work.results()
+    work.records()[1].unlink()
+    work.run(*arguments)
+    pd.testing.assert_frame_equal(work.results(), whole, check_exact=True)
 
 
 def test_several_targets_need_a_method_that_has_them(work):

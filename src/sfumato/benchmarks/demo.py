@@ -1,6 +1,7 @@
 """The demo's runs: the paper's methods on two small problems, one of them with a known density."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +31,12 @@ class TrueDensity:
 
 def demo_cells(methods: Sequence[str], workdir: Path) -> list[Job]:
     truth = ClassPlugin(TRUTH, "", "the demo", TrueDensity)
-    return [
+    jobs = [
         *plan(Request(methods or paper_suite().methods, ["diabetes", "bimodal"], SPLITS), workdir),
         *plan(Request([truth], ["bimodal"], SPLITS), workdir),
     ]
+    # These few splits are the whole demo, so its cells are not partial.
+    return [replace(job, cell=replace(job.cell, splits=len(SPLITS))) for job in jobs]
 
 
 def predicted_densities(cells: list[Job], store: Store) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -16,6 +16,7 @@ from sfumato.results.record import Record
 from sfumato.results.store import Store
 
 POLL_SECONDS = 0.05
+REPORTING_SHARE = 0.05  # the most of the time that `on_saved` may take
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +41,12 @@ def run(cells: list[Job], store: Store, pool: Pool, on_saved: Callable[[], objec
         return 0
     with closing(ProgressBar(pending)) as progress:
         session = _Session(schedule(pending, pool.processors(), pool.device), store, pool, progress)
+        unreported, due = False, 0.0
         while session.queue or pool.running():
-            if session.advance():
+            unreported |= session.advance()
+            if unreported and (start := time.monotonic()) >= due:
                 on_saved()
+                unreported, due = False, start + (time.monotonic() - start) / REPORTING_SHARE
             time.sleep(POLL_SECONDS)
     return session.failures
 

@@ -10,10 +10,9 @@ RELATIVE_COST = {
     "marginal": 1,
     "ensembles": 10,
     "mdn": 10,
-    "mdn-bnn": 20,
-    "wcrps-e": 150,
+    "pbp-mv": 10,
+    "wcrps-e": 120,
     "wcrps-lmh": 300,
-    "dropout": 100,
     "wcrps-plus": 300,
 }
 USUAL_COST = 30

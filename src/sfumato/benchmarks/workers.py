@@ -14,6 +14,7 @@ from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from sfumato.benchmarks.job import Failure, Job, execute
+from sfumato.methods.plugins import describe_error
 from sfumato.methods.registry import choose_device
 from sfumato.results.record import Record
 
@@ -117,6 +118,8 @@ class _Worker:
             code = re.search(r"exit codes of the workers are \{(.*?)\}", str(error))
             how = f" with {code[1]}" if code else ""
             outcome = Failure(f"its worker process died{how}: a crash, or out of memory", fewer_may_work=True)
+        except Exception as error:  # the job, or its records, could not be passed between the processes
+            outcome = Failure(describe_error(error))
         if isinstance(outcome, Failure) and outcome.fewer_may_work:
             self.stop()  # a new process starts with all memory free
         return outcome

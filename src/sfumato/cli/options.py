@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import ast
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ WORDS = {"true": True, "false": False, "none": None}
 
 
 def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    parts = ([value] if Path(value).is_file() else value.split(",") for value in values)
+    """Commas part names, except within a file's path or a variant's label."""
+    whole = {value for value in values if "[" in value or os.path.isfile(value)}  # noqa: PTH113 (any length)
+    parts = ([value] if value in whole else value.split(",") for value in values)
     return list(dict.fromkeys(name.strip() for names in parts for name in names))
 
 

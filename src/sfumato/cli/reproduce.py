@@ -1,6 +1,6 @@
 """`sfumato reproduce`."""
 
-import time
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,7 +9,6 @@ from sfumato.cli import options
 from sfumato.cli.run import exit_if_failed
 
 BEYOND_THE_PAPER = ["wcrps-plus"]
-REPORTING_SHARE = 0.05  # of the time, at most
 
 
 @click.command()
@@ -44,18 +43,21 @@ def reproduce(
     from sfumato.benchmarks.plan import Request, plan
     from sfumato.benchmarks.suite import paper_suite
     from sfumato.methods.registry import choose_device
+    from sfumato.report.render import render
     from sfumato.results.store import Store
 
-    paper, store, report = paper_suite(), Store(workdir), _Report(workdir)
+    paper, store, write_report = paper_suite(), Store(workdir), partial(render, workdir)
     cells = plan(
         Request(methods or paper.methods + BEYOND_THE_PAPER, datasets or paper.datasets, splits), workdir
     )
 
     def run(beyond: bool) -> int:
         chosen = [cell for cell in cells if (cell.entry.name in BEYOND_THE_PAPER) == beyond]
+        if not chosen:
+            return 0
         with runner.open_pool(device, jobs, scheduler) as pool:
-            failures = runner.run(chosen, store, pool, report.refresh) if chosen else 0
-        report.write()
+            failures = runner.run(chosen, store, pool, write_report)
+        write_report()
         return failures
 
     failures = run(beyond=False)
@@ -63,24 +65,7 @@ def reproduce(
         from sfumato.benchmarks.experiments import run_all
 
         run_all(workdir, choose_device(device))
-        report.write()
+        write_report()
     failures += run(beyond=True)
     click.echo(f"The report is in {workdir / 'report'}", err=True)
     exit_if_failed(failures)
-
-
-class _Report:
-    def __init__(self, workdir: Path) -> None:
-        self.workdir = workdir
-        self.due = 0.0
-
-    def write(self) -> None:
-        from sfumato.report.render import render
-
-        start = time.monotonic()
-        render(self.workdir)
-        self.due = start + (time.monotonic() - start) / REPORTING_SHARE
-
-    def refresh(self) -> None:
-        if time.monotonic() >= self.due:
-            self.write()

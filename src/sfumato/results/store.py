@@ -96,5 +96,5 @@ def _read(path: Path) -> Record | None:
     except FileNotFoundError:  # another run has just replaced this failure
         return None
     except ValueError as error:
-        log.warning("%s is damaged (%s); running its method redoes it", path, error)
+        log.warning("%s is damaged (%s); it is left out until its split is run again", path, error)
         return None

@@ -60,7 +60,7 @@ def test_variants_and_seeds_are_columns_of_their_own(work):
     for arguments in ([], ["--set", "spread=2"], ["--seed", "1"]):
         work.run("linear", *arguments)
     widths = work.results().groupby("method")["width90"].mean()
-    assert widths["linear[spread=2]"] == pytest.approx(2 * widths["linear"])
+    assert widths["linear[spread=2.0]"] == pytest.approx(2 * widths["linear"])
     assert widths["linear[seed=1]"] != widths["linear"]
 
 

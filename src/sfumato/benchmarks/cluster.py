@@ -75,6 +75,7 @@ class DaskPool:
 
     def _check_connection(self) -> None:
         if self.client.status != "running":
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its attempts to reconnect
             raise ConnectionError(f"lost the Dask scheduler at {self.address}; the same command resumes")
 
 

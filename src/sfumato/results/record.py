@@ -66,9 +66,9 @@ class Record:
     @classmethod
     def from_json(cls, data: bytes) -> "Record":
         """Raises ValueError unless `data` is exactly what `to_json` wrote."""
-        match json.loads(data):
-            case {"format": int(version)} if version > FORMAT:
-                raise ValueError(f"it has format {version}, from a newer sfumato")
-            case {"format": _, "digest": stated, **content} if stated == digest(content):
-                return cls(**{**content, "cell": Cell(**content["cell"])})
-        raise ValueError("its content does not match its checksum")
+        content = json.loads(data)
+        if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+            raise ValueError(f"it is not a record of format {FORMAT}")
+        if content.pop("digest", None) != digest(content):
+            raise ValueError("its content does not match its checksum")
+        return cls(cell=Cell(**content.pop("cell")), **content)

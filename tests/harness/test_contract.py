@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from sfumato.errors import InputError
@@ -85,3 +86,8 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(registry, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"ngboost needs the peers extra.*sfumato\[peers\]"):
         find("ngboost").resolve({})
+
+
+def test_the_gaussian_process_refuses_too_many_rows():
+    with pytest.raises(InputError, match="at most 10,000 training rows"):
+        find("gp").create({}).fit(np.zeros((1, 10_001, 1)), np.zeros((1, 10_001)), [0])

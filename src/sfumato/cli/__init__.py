@@ -6,6 +6,7 @@ from sfumato import __version__
 from sfumato.cli.catalogue import fetch, list_
 from sfumato.cli.check import check
 from sfumato.cli.demo import demo
+from sfumato.cli.figure import export_figures, figure
 from sfumato.cli.group import PlainErrors
 from sfumato.cli.model import fit, predict
 from sfumato.cli.report import report
@@ -25,10 +26,12 @@ main.add_command(fetch)
 main.add_command(demo)
 main.add_command(run)
 main.add_command(reproduce)
+main.add_command(figure)
 main.add_command(report)
 main.add_command(results)
 main.add_command(status)
 main.add_command(check)
 main.add_command(export_reference)
+main.add_command(export_figures)
 main.add_command(fit)
 main.add_command(predict)

@@ -37,3 +37,16 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
     truth, densities = predicted_densities(cells, store)
     write_atomic(folder / "densities.png", draw_densities(BIMODAL_PROBE, truth, densities))
     click.echo(f"Predicted against true densities: {folder / 'densities.png'}", err=True)
+    if not methods:
+        _picture(folder, device)
+
+
+def _picture(folder: Path, device: str | None) -> None:
+    from sfumato.benchmarks.experiments.runner import run_demo
+    from sfumato.methods.registry import choose_device
+    from sfumato.report.plots.pictures import strip
+    from sfumato.results.files import write_atomic
+
+    drawn = strip(run_demo(folder, choose_device(device)), "picture")
+    write_atomic(folder / "picture.png", drawn["picture.png"])
+    click.echo(f"A picture learnt as one distribution per row: {folder / 'picture.png'}", err=True)

@@ -73,3 +73,9 @@ jobs_option = click.option(
     help="Jobs at a time, of one thread each.  [default: the usable cores, or 2 for each GPU]",
 )
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Send the jobs to this Dask cluster.")
+reference_option = click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The reference to update.  [default: results/reference in the workdir]",
+)

@@ -60,12 +60,14 @@ def reproduce(
         write_report()
         return failures
 
-    failures = run(beyond=False)
+    failures, failed_figures = run(beyond=False), []
     if figures or (figures is None and not (methods or datasets or splits)):
-        from sfumato.benchmarks.experiments import run_all
+        from sfumato.benchmarks.experiments.runner import run_all
 
-        run_all(workdir, choose_device(device))
+        failed_figures = run_all(workdir, choose_device(device))
         write_report()
     failures += run(beyond=True)
     click.echo(f"The report is in {workdir / 'report'}", err=True)
     exit_if_failed(failures)
+    if failed_figures:
+        raise click.ClickException(f"no figure for {', '.join(failed_figures)}; the same command retries")

@@ -52,12 +52,7 @@ def status(workdir: Path) -> None:
 @click.command("export-reference")
 @options.methods_option
 @options.datasets_option
-@click.option(
-    "--to",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The reference to update.  [default: results/reference in the workdir]",
-)
+@options.reference_option
 @options.workdir_option
 def export_reference(methods: list[str], datasets: list[str], folder: Path | None, workdir: Path) -> None:
     """For maintainers: copy runs into the reference.

@@ -7,10 +7,11 @@ from filelock import FileLock
 
 from sfumato.errors import InputError
 from sfumato.report.document import Report, Section
+from sfumato.report.experiments import draw_all
 from sfumato.report.formats import html, latex, markdown
 from sfumato.report.publish import publish
 from sfumato.report.scoreboard import Scoreboard, scoreboard
-from sfumato.report.sections import beyond, like_for_like, paper, ranking, reproduction, sources
+from sfumato.report.sections import beyond, gallery, like_for_like, paper, ranking, reproduction, sources
 from sfumato.results.scores import load_scores
 from sfumato.results.store import Store
 
@@ -35,14 +36,9 @@ def write_report(
     # Two runs may share a workdir. Under the lock, the last report written holds the newest scores.
     with FileLock(Store(workdir).root / ".report.lock"):
         board = scoreboard(load_scores(workdir), methods, datasets, metrics)
-        report = compose(board, experiment_sections(workdir))
+        report = compose(board, [gallery.section(workdir, draw_all)])
         publish(workdir / "report", report_files(report))
     return report
-
-
-def experiment_sections(workdir: Path) -> list[Section]:
-    """The sections that are not made from scores."""
-    return []  # with report.experiments: [gallery.section(workdir, draw_all)]
 
 
 def compose(board: Scoreboard, experiments: Sequence[Section] = ()) -> Report:

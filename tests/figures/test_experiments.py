@@ -60,7 +60,8 @@ def test_ring_scores_by_hand():
 
 def test_the_paraboloid_is_learnt_and_held_out_rows_steer_nothing():
     (scores, arrays), (_, other) = (
-        paraboloid.run(ParaboloidSettings(steps=100, width=16, held_out=rows), "cpu") for rows in (40, 110)
+        paraboloid.run(ParaboloidSettings(steps=150, width=16, mdn_rate=0.01, held_out=rows), "cpu")
+        for rows in (40, 110)
     )
     radii = np.hypot(*paraboloid.disc(40, paraboloid.generator(0, "held-out rows")).T)
     unit = energy_score(circle(np.arange(2000) / 2000), np.array([1.0, 0]))

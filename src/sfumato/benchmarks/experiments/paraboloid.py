@@ -26,6 +26,7 @@ MODELS = ("crps", "wcrps", "mdn-10", "mdn-100")
 RADIUS = 2.0
 TRAINING_ROWS = 100_000
 TRAIN_DRAWS = 256
+NOISE_GAIN = 40.0  # lets one noise input count beside 64 features
 BAG = 250  # points
 PREDICTIONS = 20  # of 1,000 draws each, behind the scores at input 1
 ROWS_AT_A_TIME = 100
@@ -66,7 +67,7 @@ def learn(name: str, points: np.ndarray, settings: ParaboloidSettings, device: s
     points = points[np.hypot(*points.T).argsort()]
     x = features(np.hypot(*points.T))
     if name.startswith("mdn-"):
-        settings = replace(settings, batch_size=settings.mdn_batch_size)
+        settings = replace(settings, batch_size=settings.mdn_batch_size, learning_rate=settings.mdn_rate)
     else:
         x, points = x.reshape(-1, BAG).mean(1, keepdims=True), points.reshape(-1, 2 * BAG)
     rows = Rows(as_stack(x, device), as_stack(points, device))
@@ -87,6 +88,7 @@ def build(name: str, init: Noise, settings: ParaboloidSettings) -> Predictor:
         return MixtureNetwork(nn.Sequential(hidden_layers(init, 1, first, width), output), components, 2)
     trunk = hidden_layers(init, 1, first)
     head = SamplingHead(init, 1, first, settings.noise_inputs, width, targets=2)
+    head.from_noise.detach().mul_(NOISE_GAIN)
     return BagSampler(trunk, head, SamplingSettings(weighted=name == "wcrps", train_draws=TRAIN_DRAWS))
 
 

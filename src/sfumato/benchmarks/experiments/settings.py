@@ -1,4 +1,4 @@
-"""The experiments' settings. All models of one experiment share them."""
+"""The experiments' settings. `sfumato figure --set` changes them."""
 
 from dataclasses import dataclass
 
@@ -24,11 +24,12 @@ class PictureSettings(Budget):
 
 @dataclass(frozen=True)
 class ParaboloidSettings(Budget):
-    steps: int = within(12_000, 1, MAX_STEPS)
+    steps: int = within(8000, 1, MAX_STEPS)
     batch_size: int = within(4, 1, 400)  # bags of points
-    learning_rate: float = within(2e-2, 1e-9, 1)
+    learning_rate: float = within(1e-2, 1e-9, 1)
+    mdn_rate: float = within(3e-4, 1e-9, 1)  # at the samplers' rate most components die
     mdn_batch_size: int = within(128, 1, 1024)  # points
-    noise_inputs: int = within(2, 1, 1024)
+    noise_inputs: int = within(1, 1, 1024)
     held_out: int = within(2000, 10, 100_000)  # points
 
 

@@ -49,6 +49,13 @@ def test_a_users_picture_reaches_the_report(tmp_path, band_file, reference_folde
     )
 
 
+def test_the_demo_learns_a_picture_offline(tmp_path, monkeypatch):
+    monkeypatch.setenv("SFUMATO_DATA_MIRROR", str(tmp_path / "empty"))
+    monkeypatch.setattr(runner, "DEMO_SETTINGS", {"side": 20, "steps": 1, "width": 4})
+    result = runner.run_demo(tmp_path, "cpu")
+    assert result.arrays["panel-lmh"].shape == result.arrays["panel-original"].shape == (20, 17)
+
+
 def test_an_edited_picture_is_trained_again(tmp_path, band, band_file):
     first = runner.run("mona-lisa", {"steps": 1, "width": 4}, tmp_path, "cpu", band_file)
     Image.fromarray(band[::-1]).save(band_file)

@@ -46,7 +46,7 @@ def draw_columns(brightness: np.ndarray, seed: int) -> np.ndarray:
 
 def learn_rows(counts: np.ndarray, settings: PictureSettings, device: str) -> dict[str, np.ndarray]:
     """Each model's share of each column in each row, learnt from the draws alone."""
-    (height, columns), lit = counts.shape, counts.any(1)
+    (height, columns), lit = counts.shape, np.flatnonzero(counts.any(1)).tolist()
     x = as_stack(row_features(height), device)
     # Noise on the input row has the same expected loss as sharing each row's draws with its neighbours.
     shared = gaussian_filter(counts, (settings.row_blur * height, 0))[lit]

@@ -9,6 +9,16 @@ from torch import Tensor
 
 from sfumato.errors import InputError
 from sfumato.inputs import as_shares, in_chunks
+from sfumato.kernels import sampling as kernels
+from sfumato.kernels.bridge import accelerated
+
+MAX_DRAWS = 10**9
+
+
+@accelerated(kernels.invert, when=lambda running, levels: running.is_cpu)
+def _invert(running: Tensor, levels: Tensor) -> Tensor:
+    """For each of levels [R, m] in [0, 1), the first position where running [R, n], which ends at 1, exceeds it."""
+    return torch.searchsorted(running, levels, right=True)
 
 
 class Batch(ABC):
@@ -94,6 +104,10 @@ class Batch(ABC):
         """Which component each of `count` draws per row comes from, and the generator for further noise."""
         if count < 1:
             raise InputError(f"the number of samples must be at least 1, not {count}")
+        if count * len(self._p) > MAX_DRAWS:
+            raise InputError(
+                f"{count:,} samples for {len(self._p):,} rows pass the limit of {MAX_DRAWS:,} in all"
+            )
         generator = torch.Generator(self._p.device).manual_seed(seed)
         rows, components = self._p.shape
         if self._even:
@@ -104,6 +118,6 @@ class Batch(ABC):
         def pick(p: Tensor) -> Tensor:
             running = p.detach().cumsum(1, dtype=torch.float64)
             levels = torch.rand(len(p), count, generator=generator, device=p.device, dtype=torch.float64)
-            return torch.searchsorted(running, levels * running[:, -1:], right=True).clamp_max(components - 1)
+            return _invert(running / running[:, -1:], levels)
 
         return in_chunks(pick, self._p, row_size=components + count), generator

@@ -161,8 +161,12 @@ class Samples(Distribution):
     def _smoothed(self, exact: bool) -> GaussianMixture:
         values = self._parts[0]
         sds = bandwidths(values, None if self._even or self.paper_kde else self._p, exact)
-        mixture = GaussianMixture.__new__(GaussianMixture)  # same rows, weights and units
-        vars(mixture).update(vars(self), _parts=[values, sds])
+        return self._as_mixture(values, sds)
+
+    def _as_mixture(self, means: Tensor, sds: Tensor) -> GaussianMixture:
+        """With the same rows, weights and units."""
+        mixture = GaussianMixture.__new__(GaussianMixture)
+        vars(mixture).update(vars(self), _parts=[means, sds])
         return mixture
 
     def _quantile(self, levels: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ CLAMP = 15.0  # of a mixture's raw sd from below, and of its logits from both si
 
 
 @inline
-def _softmax(values: np.ndarray, row: int, count: int) -> float:
+def softmax(values: np.ndarray, row: int, count: int) -> float:
     """Replace values[row, :count] by its softmax and the padding by zeros; return the log of the divisor."""
     top, summed = zeros() - np.inf, zeros()
     for i in range(0, count, LANES):
@@ -47,7 +47,7 @@ def _softmax(values: np.ndarray, row: int, count: int) -> float:
 
 
 @inline
-def _signed(size: Vec, by: Vec) -> Vec:
+def signed(size: Vec, by: Vec) -> Vec:
     return where(by == 0, 0, copysign(size, by))
 
 
@@ -62,15 +62,15 @@ def _crps_loss(
     for row in range(len(x)):
         for i in range(0, count, LANES):
             store(work, (p, i), load(logits, (row, i)))
-        _softmax(work, p, count)
+        softmax(work, p, count)
         for i in range(0, count, WIDE):
             own = load_wide(x, (row, i))
             pull = distance = own * 0
             for j in range(count):
                 gap = own - x[row, j]
-                signed = _signed(work[p, j], gap)
-                pull += signed
-                distance += signed * gap
+                directed = signed(work[p, j], gap)
+                pull += directed
+                distance += directed * gap
             store(work, (pulls, i), pull * unbias)
             store(work, (distances, i), distance * unbias)
         accuracy = spread = zeros()
@@ -78,7 +78,7 @@ def _crps_loss(
             share, error = load(work, (p, i)), load(x, (row, i)) - y[row]
             accuracy += share * abs(error)
             spread += share * load(work, (distances, i))
-            store(d_x, (row, i), _signed(share, error) - share * load(work, (pulls, i)))
+            store(d_x, (row, i), signed(share, error) - share * load(work, (pulls, i)))
         loss[row] = total(accuracy) - total(spread) / 2
         mean_slope = total(accuracy) - total(spread)
         for i in range(0, count, LANES):
@@ -116,7 +116,7 @@ def _mixture_nll(raw: np.ndarray, y: np.ndarray, loss: np.ndarray, d_raw: np.nda
             store(work, (posterior, k), logit - log(sd) - z * z * 0.5)
             store(work, (d_mean, k), -z * precision)
             store(work, (d_sd, k), where(raw_sd < -CLAMP, 0, (1 - z * z) * (precision * slope)))
-        loss[row] = _softmax(work, prior, count) - _softmax(work, posterior, count) + LOG_SQRT_TAU
+        loss[row] = softmax(work, prior, count) - softmax(work, posterior, count) + LOG_SQRT_TAU
         for k in range(0, count, LANES):
             share = load(work, (posterior, k))
             store(d_raw, (row, 0, k), share * load(work, (d_mean, k)))

@@ -108,3 +108,10 @@ class PbpSettings(Settings):
 @dataclass(frozen=True)
 class PlusSettings(Settings):
     effort: float = within(1.0, 0.001, 100)  # training time is proportional to it
+    folds: int = within(5, 2, 20)
+    candidates: int = within(8, 1, 8)  # how many of the recipe's candidates compete
+    finalists: int = within(4, 1, 20)
+    embedding: bool = True
+    muon: bool = True  # false: AdamW for every weight
+    calibrate: bool = True  # choose the spread and the bandwidth out of fold
+    atoms: bool = True  # put mass on repeated target values

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sfumato.kernels import activations, linear
+from sfumato.kernels import activations, linear, plus
 from sfumato.kernels.activations import NORM_EPSILON
 from sfumato.kernels.bridge import accelerated, cpu_float32
+from sfumato.kernels.simd import LANES
 from sfumato.training.noise import Noise, normal, uniform
 
 _MAX_SMALL_WEIGHT = 2**17  # numbers; a larger matrix leaves the cache, where BLAS's blocking wins
@@ -47,6 +48,16 @@ def dropout_mask(levels: Tensor, rates: Tensor) -> Tensor:
 def draw_weights(mean: Tensor, rho: Tensor, keys: Tensor) -> Tensor:
     """A draw from N(mean, softplus(rho)^2)."""
     return mean + functional.softplus(rho) * normal(keys, mean[0].numel()).view_as(mean)
+
+
+@accelerated(plus.periodic_embedding, when=lambda waves, x: cpu_float32(x) and waves.shape[-1] == LANES)
+def periodic_embedding(waves: Tensor, x: Tensor) -> Tensor:
+    """Each feature of x [S, B, F], followed by E mixtures of its cosines: [S, B, F, 1 + E].
+
+    waves [S, F, 2 + E, cosines] holds frequencies, phases (both in turns) and the mixing weights.
+    """
+    cosines = (math.tau * (waves[:, None, :, 0] * x[..., None] + waves[:, None, :, 1])).cos()
+    return torch.cat([x[..., None], torch.einsum("sbfc,sfec->sbfe", cosines, waves[:, :, 2:])], -1)
 
 
 def for_members(rows: Tensor, members: int) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from sfumato.kernels.bridge import acceleration_enabled
 from sfumato.training.adamw import adamw_step, start_moments, step_coefficients
 from sfumato.training.graphs import GraphedStep
+from sfumato.training.muon import muon_step
 from sfumato.training.noise import KEY_LIMIT, Noise, generator
 from sfumato.training.stack import Stack
 from sfumato.training.stopping import Stopping
@@ -139,10 +140,18 @@ class Trainer:
 def _step_function(network: Stack, moments: list[Tensor], clip: float | None) -> Callable[..., None]:
     parameters: list[Tensor] = list(network.parameters())
     values = [parameter.detach() for parameter in parameters]
+    factors = {id(matrix): pair for matrix, pair in network.muon_matrices()}
+    by_muon = {
+        i: factors[id(parameter)] for i, parameter in enumerate(parameters) if id(parameter) in factors
+    }
+    by_adamw = [i for i in range(len(parameters)) if i not in by_muon]
 
     def step(x: Tensor, y: Tensor, keys: Tensor, coefficients: Tensor) -> None:
+        gradients = network.gradients(parameters, x, y, Noise(keys))
         adamw_step(
-            coefficients, values, list(network.gradients(parameters, x, y, Noise(keys))), moments, clip
+            coefficients, *([part[i] for i in by_adamw] for part in (values, gradients, moments)), clip
         )
+        for i, pair in by_muon.items():
+            muon_step(coefficients, values[i], gradients[i], moments[i], pair)
 
     return GraphedStep(step) if values[0].is_cuda and acceleration_enabled() else step

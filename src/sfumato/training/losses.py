@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from sfumato.kernels import losses as kernels
+from sfumato.kernels import plus
 from sfumato.kernels.bridge import accelerated, cpu_float32
 from sfumato.kernels.losses import CLAMP, MAX_PAIRWISE
+from sfumato.kernels.simd import LANES
 from sfumato.mixtures import joint_gaussian_log_prob
 from sfumato.scoring import crps_terms, energy_terms
 
@@ -38,6 +40,25 @@ def _unbiased(terms: Callable, x: Tensor, y: Tensor, logits: Tensor | None, batc
     p = None if logits is None else logits.softmax(-1).reshape(-1, count)
     accuracy, spread = terms(x.reshape(-1, *x.shape[len(batch) :]), y.reshape(-1, *y.shape[len(batch) :]), p)
     return (accuracy - spread * (count / (count - 1) / 2)).reshape(batch)
+
+
+def _one_vector(values: Tensor, logits: Tensor, y: Tensor) -> bool:
+    return cpu_float32(values) and values.shape[-2:] == (LANES, 1)
+
+
+@accelerated(plus.paired_crps, when=_one_vector, compile_on_gpu=True)
+def paired_loss(values: Tensor, logits: Tensor, y: Tensor) -> Tensor:
+    """The CRPS, or energy score, at y [..., D] from two independent sets of values [..., 2, n, D].
+
+    It is sum_ij p_i q_j (|x_i - y| + |x'_j - y| - |x_i - x'_j|) / 2, with p and q the softmax of each set's
+    logits [..., 2, n]. No pair lies within one set, so it is unbiased however a set was stratified, and by
+    the triangle inequality it is never negative, whatever the weights.
+    """
+    shares = logits.softmax(-1)
+    errors = torch.linalg.vector_norm(values - y[..., None, None, :], dim=-1)
+    gaps = torch.linalg.vector_norm(values[..., 0, :, None, :] - values[..., 1, None, :, :], dim=-1)
+    pairs = shares[..., 0, :, None] * shares[..., 1, None, :]
+    return ((shares * errors).sum((-2, -1)) - (pairs * gaps).sum((-2, -1))) / 2
 
 
 def mixture_outputs(targets: int) -> int:

@@ -32,6 +32,10 @@ class Stack(nn.Module):
         """Of the summed loss, in `values`, this stack's parameters."""
         return torch.autograd.grad(self.loss(x, y, noise).sum(), values)
 
+    def muon_matrices(self) -> list[tuple[Tensor, Tensor]]:
+        """The parameters [S, M, I, O] that Muon updates in place of AdamW, each with its `muon_step` factors."""
+        return []
+
     def select(self, splits: Sequence[int]) -> Self:
         """A copy that holds only these splits."""
         index = list(splits)

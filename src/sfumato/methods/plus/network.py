@@ -1,0 +1,118 @@
+"""The sampling network of wcrps-plus."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sfumato.methods.plus.recipe import Candidate
+from sfumato.scoring import crps_terms, energy_terms
+from sfumato.training import Linear, Noise, Stack
+from sfumato.training.head import sampling_head
+from sfumato.training.layers import gelu_dropout, periodic_embedding
+from sfumato.training.losses import paired_loss
+from sfumato.training.stack import mean_over_rows
+
+COSINES, EMBEDDING = 16, 4  # per feature
+HEAD_WIDTH = 32
+SHARPNESS = 4  # multiplies the noise layer, so that gaps between modes open before the trunk overfits
+STRATA = 16  # draws in each of the loss's two sets
+VALIDATION_DRAWS = 32
+
+
+def soft_clip(x: np.ndarray) -> np.ndarray:
+    return x / np.hypot(1, x / 3)
+
+
+def normal_grid(count: int, dimensions: int) -> Tensor:
+    """Evenly spread standard normal points [count, dimensions]."""
+    sobol = torch.quasirandom.SobolEngine(dimensions).draw(count)
+    return torch.special.ndtri(sobol + 0.5 / count)
+
+
+class PlusNetwork(Stack):
+    """A sample is location(x) + scale(x) * (z + g(x, z)) for standard normal z, and has a weight logit.
+
+    Each entry of the stack is one candidate on one fold of one split.
+    """
+
+    rates: Tensor
+    factors: Tensor
+    gate: Tensor
+
+    def __init__(
+        self,
+        init: Noise,
+        candidates: Sequence[Candidate],
+        features: int,
+        targets: int,
+        widths: Sequence[int],
+        muon: bool,
+    ) -> None:
+        super().__init__()
+        self.targets, self.muon = targets, muon
+        table = torch.tensor(candidates, dtype=torch.float32)
+        frequencies, rates, factors = table[:, 0], table[:, 1], table[:, 2:]
+        waves = (2 * init.uniform(features, 2 + EMBEDDING, COSINES) - 1) * COSINES**-0.5
+        waves[:, :, 0] = init.normal(features, COSINES) * frequencies[:, None, None]
+        waves[:, :, 1] = init.uniform(features, COSINES)
+        self.waves = nn.Parameter(waves)
+        gate = torch.ones(len(init), 1, features, 1 + EMBEDDING)
+        gate[frequencies == 0, :, :, 1:] = 0
+        self.register_buffer("gate", gate)
+        self.register_buffer("rates", rates.contiguous())
+        self.register_buffer("factors", factors.contiguous())
+        self.input_scale = nn.Parameter(torch.ones_like(gate))
+        sizes = [features * (1 + EMBEDDING), *widths]
+        self.hidden = nn.ModuleList(Linear(init, 1, *pair) for pair in zip(sizes, widths, strict=False))
+        self.to_head = Linear(init, 1, widths[-1], HEAD_WIDTH + 2 * targets)
+        self.from_noise = Linear(init, 1, targets, HEAD_WIDTH)
+        self.output = Linear(init, 1, HEAD_WIDTH, targets + 1, fan_in=HEAD_WIDTH * SHARPNESS**4)
+
+    def muon_matrices(self) -> list[tuple[Tensor, Tensor]]:
+        return [(layer.get_parameter("weight"), self.factors) for layer in self.hidden] if self.muon else []
+
+    def forward(self, x: Tensor, z: Tensor, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
+        """Values [S, B, K, D] and logits [S, B, K] for draws z [S, K, D]. With `noise`, dropout is on."""
+        hidden = (periodic_embedding(self.waves, x) * (self.input_scale * self.gate)).flatten(2)[:, None]
+        for layer in self.hidden:
+            hidden = layer(hidden)
+            hidden = (
+                functional.gelu(hidden) if noise is None else gelu_dropout(hidden, self.rates, noise.keys())
+            )
+        rows, location, scale = self.to_head(hidden).split([HEAD_WIDTH, self.targets, self.targets], -1)
+        draws = self.from_noise(z[:, None]) * SHARPNESS
+        out = sampling_head(rows, draws, self.output.weight, self.output.bias, None, None).squeeze(2)
+        shape, logits = out.split([self.targets, 1])
+        spread = functional.softplus(scale).transpose(1, 2)
+        return torch.addcmul(
+            location.transpose(1, 2), spread, shape.movedim(0, -1) + z[:, None]
+        ), logits.squeeze(0)
+
+    def loss(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
+        levels = noise.uniform(2, STRATA, self.targets)
+        levels[..., 0] = (levels[..., 0] + torch.arange(STRATA, device=x.device)) / STRATA
+        z = torch.special.ndtri(levels.clamp(1e-6, 1 - 1e-6)).flatten(1, 2)
+        values, logits = self(x, z, noise)
+        return paired_loss(values.unflatten(2, (2, -1)), logits.unflatten(2, (2, -1)), y)
+
+    def on_grid(self, x: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+        """Values [S, B, draws, D] and shares [S, B, draws] at evenly spread noise."""
+        values, logits = self(x, normal_grid(draws, self.targets).to(x).expand(len(x), -1, -1))
+        return values, logits.softmax(-1)
+
+    def validate(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
+        def score(x: Tensor, y: Tensor, noise: Noise) -> Tensor:
+            accuracy, spread = score_terms(*self.on_grid(x, VALIDATION_DRAWS), y)
+            return (accuracy - spread / 2)[..., None]
+
+        return mean_over_rows(score, x, y, noise, row_size=HEAD_WIDTH * VALIDATION_DRAWS)
+
+
+def score_terms(values: Tensor, shares: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Accuracy and spread [...] of values [..., n, D] at y [..., D]."""
+    x, p, targets = values.flatten(0, -3), shares.flatten(0, -2), y.flatten(0, -2)
+    terms = crps_terms(x[..., 0], targets[:, 0], p) if y.shape[-1] == 1 else energy_terms(x, targets, p)
+    return terms[0].view(y.shape[:-1]), terms[1].view(y.shape[:-1])

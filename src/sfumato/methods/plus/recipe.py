@@ -1,0 +1,47 @@
+"""The sizes and schedules of wcrps-plus. They depend on the number of rows and on `effort`, nothing else."""
+
+import math
+from typing import NamedTuple
+
+from sfumato.training import Schedule
+from sfumato.training.loop import cosine_rate, even_batches
+
+
+class Candidate(NamedTuple):
+    frequency: float  # the sd of the embedding's starting frequencies; 0 switches it off
+    dropout: float
+    pace: float = 1.0  # multiplies the hidden layers' learning rate
+    decay: float = 1.0  # multiplies their weight decay
+
+
+CANDIDATES = (
+    Candidate(0.5, 0.03),
+    Candidate(0.0, 0.1, pace=0.05),
+    Candidate(0.0, 0.0),
+    Candidate(0.3, 0.0),
+    Candidate(0.1, 0.15, decay=10),
+    Candidate(0.0, 0.05, decay=10),
+    Candidate(3.0, 0.1),
+    Candidate(20.0, 0.1),
+)
+HEAT_FOLDS = 2  # the folds on which all candidates compete for the places in the final
+HEAT_EFFORT = 0.35  # of the final's steps
+LEARNING_RATE = {"muon": 1e-2, "adamw": 6e-3}
+WEIGHT_DECAY = 0.02
+CHECKPOINTS = 16
+
+
+def widths(rows: int) -> tuple[int, ...]:
+    return (128, 128) if rows < 20_000 else (192, 192, 192)
+
+
+def schedule(rows: int, effort: float, muon: bool) -> Schedule:
+    """For networks that each fit `rows` rows."""
+    batch = 128 if rows < 4000 else 256 if rows < 16_000 else 512
+    steps = math.ceil(1300 * effort * min(max(1, rows / 1500) ** 0.5, 10))
+    batches = even_batches(rows, batch)[: math.ceil(steps / CHECKPOINTS)]
+    epochs = math.ceil(steps / len(batches))
+    rate = cosine_rate(LEARNING_RATE["muon" if muon else "adamw"], epochs)
+    return Schedule(
+        epochs, batches, rate, WEIGHT_DECAY, (0.9, 0.95), validate_every=max(1, epochs // CHECKPOINTS)
+    )

@@ -17,7 +17,7 @@ MAX_DRAWS = 10**9
 
 @accelerated(kernels.invert, when=lambda running, levels: running.is_cpu)
 def _invert(running: Tensor, levels: Tensor) -> Tensor:
-    """For each of levels [R, m] in [0, 1), the first position where running [R, n], which ends at 1, exceeds it."""
+    """Where running sums [R, n], which end at 1, first exceed each of levels [R, m] in [0, 1)."""
     return torch.searchsorted(running, levels, right=True)
 
 

@@ -102,7 +102,8 @@ class JointGaussianMixture(JointDistribution):
     def log_prob(self, y: Any) -> Any:
         """The joint log density at y [..., d]."""
         targets = as_targets(y, (*self.shape, self.targets), self._p.device, vector=True)
-        logs = joint_gaussian_log_prob(*self._parts, self._inner(targets).reshape(-1, 1, self.targets))
+        means, factors = self._parts
+        logs = joint_gaussian_log_prob(means, factors, self._inner(targets).reshape(-1, 1, self.targets))
         stretch = torch.as_tensor(self._scale).expand(self.targets).log().sum().item()
         return self._answer((self._p.log() + logs).logsumexp(1)) - stretch
 

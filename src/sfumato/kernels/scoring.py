@@ -14,7 +14,7 @@ _IN_CACHE = 32_768  # numbers
 
 @kernel
 def _tag(x: np.ndarray, y: np.ndarray, keys: np.ndarray, mask: int) -> None:
-    """x - y in float64, with each sample's position in its lowest bits: a plain sort then carries it along."""
+    """x - y in float64, with each sample's position in its lowest bits, where a plain sort carries it."""
     bits = keys.view(np.int64)
     for row in range(len(x)):
         for i in range(x.shape[1]):

@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 WIDE = 4 * LANES  # four independent registers hide the latency of a running sum
 
 kernel: Callable[[Callable], Any] = njit(cache=True, nogil=True, error_model="numpy")
-inline: Callable[[Callable], Any] = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+inline: Callable[[Callable], Any] = njit(forceinline=True, error_model="numpy")
+intrinsic: Callable[[Callable], Any] = extending.intrinsic
 
 Vec = Any  # how a vector is annotated
 _INT32 = ir.IntType(32)
@@ -66,7 +67,8 @@ def _lanewise(function: Any, arity: int, emit: Callable, dtype: types.Type | Non
         return Vector(dtype, vector.lanes) if vector and dtype else vector
 
     typers = [lambda a: result_type(a), lambda a, b: result_type(a, b), lambda a, b, c: result_type(a, b, c)]
-    type_callable(function)(lambda context: typers[arity - 1])
+    declare: Any = type_callable(function)
+    declare(lambda context: typers[arity - 1])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = operand_type(signature.args)
@@ -79,7 +81,10 @@ def _lanewise(function: Any, arity: int, emit: Callable, dtype: types.Type | Non
         ]
         return emit(builder, *operands)
 
-    patterns = [[(Vector,)], [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]]
+    patterns: list[list[tuple]] = [
+        [(Vector,)],
+        [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)],
+    ]
     patterns.append([(Vector, types.Any, types.Any)])
     for pattern in patterns[arity - 1]:
         lower_builtin(function, *pattern)(lower)

@@ -20,7 +20,7 @@ from sfumato.training.noise import uniform
 
 LEARNING_RATE = 1e-3
 SQUARED_LENGTH_SCALE = 1e-4
-# Without a given grid: the precisions tried, as multiples of 1 / (validation MSE), and the one in the penalty.
+# Without a given grid: the precisions tried, in units of 1 / (validation MSE), and the penalty's.
 DERIVED_PRECISIONS = 2.0 ** (np.arange(-1, 7) / 2)
 PENALTY_PRECISION = 10.0
 _ROWS_AT_ONCE = 256
@@ -141,7 +141,7 @@ class Dropout(NetworkMethod):
             Noise.seeded([self.seeds[split]], "grid search", self.device),
             self.units.y_sd[split].item(),
         )
-        cells = []
+        cells: list[tuple[float, float, float]] = []
         for member, (rate, taus) in enumerate(grid):
 
             def passes(x: Tensor, member: int = member) -> Tensor:

@@ -15,7 +15,7 @@ from sfumato.training.stack import mean_over_rows
 
 
 def matched_gaussian(means: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and Cholesky factor of an equal mixture of members: means [..., M, D], factors [..., M, D, D]."""
+    """Mean and Cholesky factor of an equal mixture: means [..., M, D], factors [..., M, D, D]."""
     mean = means.mean(-2)
     deviations = (means - mean[..., None, :])[..., None]
     covariance = (

@@ -45,7 +45,7 @@ class NetworkMethod(Method):
         self.epochs = train(self.network, rows, validation, self.schedule(X.shape[1]), seeds, progress)
 
     def prepare(self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], fitted: int) -> tuple[Rows, Rows]:
-        """Take the units from the first `fitted` rows and build the network; return those rows and the rest."""
+        """Standardise on the first `fitted` rows and build the network. Returns those rows and the rest."""
         self._start(Units.of(X[:, :fitted], y[:, :fitted]), seeds)
         x, targets = self.tensor(self.units.features(X)), self.tensor(self.units.targets(y))
         return Rows(x[:, :fitted], targets[:, :fitted]), Rows(x[:, fitted:], targets[:, fitted:])

@@ -148,9 +148,10 @@ def _step_function(network: Stack, moments: list[Tensor], clip: float | None) ->
 
     def step(x: Tensor, y: Tensor, keys: Tensor, coefficients: Tensor) -> None:
         gradients = network.gradients(parameters, x, y, Noise(keys))
-        adamw_step(
-            coefficients, *([part[i] for i in by_adamw] for part in (values, gradients, moments)), clip
+        own_values, own_gradients, own_moments = (
+            [part[i] for i in by_adamw] for part in (values, gradients, moments)
         )
+        adamw_step(coefficients, own_values, own_gradients, own_moments, clip)
         for i, pair in by_muon.items():
             muon_step(coefficients, values[i], gradients[i], moments[i], pair)
 

@@ -33,7 +33,7 @@ class Stack(nn.Module):
         return torch.autograd.grad(self.loss(x, y, noise).sum(), values)
 
     def muon_matrices(self) -> list[tuple[Tensor, Tensor]]:
-        """The parameters [S, M, I, O] that Muon updates in place of AdamW, each with its `muon_step` factors."""
+        """Parameters [S, M, I, O] for Muon to update in place of AdamW, with their `muon_step` factors."""
         return []
 
     def select(self, splits: Sequence[int]) -> Self:

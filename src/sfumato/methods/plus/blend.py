@@ -63,7 +63,7 @@ def greedy_picks(draws: Draws, y: Tensor, count: int) -> list[int]:
 
 
 def find_atoms(y: np.ndarray) -> np.ndarray:
-    """The values of y [N] that may deserve a mass of their own: all if new values are rare, else the common."""
+    """Values of y [N] that may deserve their own mass: all if new values are rare, else the common ones."""
     values, counts = np.unique(y, return_counts=True)
     return values if (counts == 1).sum() <= 0.02 * len(y) else values[counts >= max(5, 0.005 * len(y))]
 
@@ -127,7 +127,7 @@ class Blend:
         )
         blend = cls(mean, sd, weights, stretch, 1.0, np.zeros(len(mean)), atoms)
         values, shares = blend._mixed(draws, stretch)
-        for target in np.flatnonzero([len(found) for found in atoms]):
+        for target in (target for target, found in enumerate(atoms) if len(found)):
 
             def snapped_score(radius: float, target: int = target) -> float:
                 snapped = snap(values[..., target], values.new_tensor(atoms[target]), radius * sd[target])

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from sfumato.training import Schedule
 from sfumato.training.loop import cosine_rate, even_batches
 
@@ -24,6 +26,7 @@ CANDIDATES = (
     Candidate(3.0, 0.1),
     Candidate(20.0, 0.1),
 )
+BASE_STEPS = 1300
 HEAT_FOLDS = 2  # the folds on which all candidates compete for the places in the final
 HEAT_EFFORT = 0.35  # of the final's steps
 LEARNING_RATE = {"muon": 1e-2, "adamw": 6e-3}
@@ -37,8 +40,10 @@ def widths(rows: int) -> tuple[int, ...]:
 
 def schedule(rows: int, effort: float, muon: bool) -> Schedule:
     """For networks that each fit `rows` rows."""
-    batch = 128 if rows < 4000 else 256 if rows < 16_000 else 512
-    steps = math.ceil(1300 * effort * min(max(1, rows / 1500) ** 0.5, 10))
+    batch = int(np.clip(rows // 4, 8, 128)) if rows < 4000 else 256 if rows < 16_000 else 512
+    # Many rows need more steps, and very few rows make steps cheap.
+    length = np.clip(math.sqrt(rows / 1500), 1, 10) * np.clip(math.sqrt(128 / batch), 1, 1.5)
+    steps = math.ceil(BASE_STEPS * effort * length)
     batches = even_batches(rows, batch)[: math.ceil(steps / CHECKPOINTS)]
     epochs = math.ceil(steps / len(batches))
     rate = cosine_rate(LEARNING_RATE["muon" if muon else "adamw"], epochs)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sfumato.errors import InputError
-from sfumato.inputs import as_shares, in_chunks
+from sfumato.inputs import as_weights, in_chunks, shares_of
 from sfumato.kernels import sampling as kernels
 from sfumato.kernels.bridge import accelerated
 
@@ -35,7 +35,9 @@ class Batch(ABC):
         self._even = weights is None
         shares = centres.new_tensor(1 / count)
         if weights is not None:
-            shares = as_shares(weights, torch.Size((*self.shape, count)), centres).reshape(-1, count)
+            shares = shares_of(as_weights(weights, torch.Size((*self.shape, count)), centres)).reshape(
+                -1, count
+            )
         self._p = shares.expand(len(self._parts[0]), count)
         self._numpy = numpy
         self._offset: Any = None

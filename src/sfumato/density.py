@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sfumato.inputs import in_chunks
+from sfumato.inputs import distinct_pairs, in_chunks
 from sfumato.kernels import density as kernels
 from sfumato.kernels.bridge import accelerated
 from sfumato.kernels.density import BINS_PER_BANDWIDTH, REACH, TAPS
@@ -44,7 +44,7 @@ def _silverman(x: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
         h = norm * ((0.75 * count) ** -0.2 / math.sqrt(max(count - 1, 1)))
     else:
         centred -= (p * centred).sum(1, keepdim=True)
-        pairs = 2 * (p[:, 1:] * p.cumsum(1)[:, :-1]).sum(1, keepdim=True)  # 1 - sum p^2, without cancelling
+        pairs = distinct_pairs(p)[:, None]
         variance = (p * centred.square()).sum(1, keepdim=True) / torch.where(pairs > 0, pairs, 1)
         h = variance.sqrt() * (0.75 / p.square().sum(1, keepdim=True)) ** -0.2
     return centred, torch.where(h == 0, BANDWIDTH_FLOOR * anchor.abs().clamp_min(1), h)

@@ -42,20 +42,29 @@ def as_samples(values: Any, name: str = "samples", axes: int = 1) -> Tensor:
     return samples
 
 
-def as_shares(weights: Any, shape: torch.Size, like: Tensor) -> Tensor:
-    """Weights at any scale, of shape `shape` or [n], as shares of that shape that sum to 1 over n."""
+def as_weights(weights: Any, shape: torch.Size, like: Tensor) -> Tensor:
+    """Weights at any scale, of shape `shape` or [n], in that shape and at a scale that is safe to square."""
     weights = as_tensor(weights, "weights")
     if weights.shape not in (shape, shape[-1:]):
         raise InputError(f"weights have shape {list(weights.shape)}, but the samples need {list(shape)}")
     if weights.numel() and weights.min() < 0:
         raise InputError("weights contain a negative value")
-    sums = weights.sum(-1, keepdim=True)
-    if not sums.isfinite().all():
-        check_finite(weights, "weights")
-        return as_shares(weights / weights.amax(-1, keepdim=True), shape, like)
-    if (sums == 0).any():
+    largest = weights.detach().amax(-1, keepdim=True)
+    check_finite(largest, "weights")
+    if (largest == 0).any():
         raise InputError("the weights of a row are all zero")
-    return (weights / sums).to(like).expand(shape)
+    if ((largest < 1e-9) | (largest > 1e9)).any():
+        weights = weights / largest
+    return weights.to(like).expand(shape)
+
+
+def shares_of(weights: Tensor) -> Tensor:
+    return weights / weights.sum(-1, keepdim=True)
+
+
+def distinct_pairs(p: Tensor) -> Tensor:
+    """1 - sum p^2 for shares [R, n], as twice the sum over i < j: no cancelling when one share is nearly 1."""
+    return 2 * (p[:, 1:] * p.cumsum(1)[:, :-1]).sum(1)
 
 
 def as_targets(y: Any, shape: tuple[int, ...], device: torch.device, vector: bool = False) -> Tensor:

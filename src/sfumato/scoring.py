@@ -12,7 +12,15 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from sfumato.errors import InputError
-from sfumato.inputs import CHUNK_NUMBERS, as_samples, as_shares, as_targets, in_chunks
+from sfumato.inputs import (
+    CHUNK_NUMBERS,
+    as_samples,
+    as_targets,
+    as_weights,
+    distinct_pairs,
+    in_chunks,
+    shares_of,
+)
 from sfumato.kernels import scoring as kernels
 from sfumato.kernels.bridge import accelerated, needs_gradient
 
@@ -32,13 +40,12 @@ def _checked_score(samples: Any, y: Any, weights: Any, fair: bool, vector: bool)
     x = as_samples(samples, axes=axes)
     batch, count = x.shape[:-axes], x.shape[-axes]
     targets = as_targets(y, (*batch, x.shape[-1]) if vector else batch, x.device, vector).to(x.dtype)
-    p = None if weights is None else as_shares(weights, torch.Size((*batch, count)), x).reshape(-1, count)
+    p = None if weights is None else as_weights(weights, torch.Size((*batch, count)), x).reshape(-1, count)
     unbias: Any = 1.0
     if fair:
         if count == 1 or (p is not None and ((p > 0).sum(-1) == 1).any()):
             raise InputError("the fair score needs at least two samples with weight in each row")
-        # 1 - sum p^2 as twice the sum over i < j, which does not cancel when one share is nearly 1
-        unbias = count / (count - 1) if p is None else 0.5 / (p[:, 1:] * p.cumsum(-1)[:, :-1]).sum(-1)
+        unbias = count / (count - 1) if p is None else 1 / distinct_pairs(shares_of(p))
     x = x.reshape(-1, *x.shape[-axes:])
     accuracy, spread = (energy_terms if vector else crps_terms)(x, targets.reshape(len(x), *x.shape[2:]), p)
     score = (accuracy - unbias * spread / 2).reshape(batch)
@@ -49,7 +56,7 @@ def _checked_score(samples: Any, y: Any, weights: Any, fair: bool, vector: bool)
 
 @accelerated(kernels.crps_terms, when=lambda x, y, p: x.is_cpu and not needs_gradient(x, y, p))
 def crps_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Accuracy and spread [R] of x [R, n] at y [R], unchecked.
+    """Accuracy and spread [R] of x [R, n] at y [R], for weights p at any scale. Unchecked.
 
     In ascending order, spread = 2 sum_i p_i x_i (2 P_i - p_i - 1) with P the running sum of p.
     """
@@ -58,7 +65,9 @@ def crps_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
         errors = x - y[:, None]
         order = ascending(errors.detach())
         errors = errors.gather(-1, order)
-        shares = errors.new_full((1, x.shape[1]), 1 / x.shape[1]) if p is None else p.gather(-1, order)
+        shares = (
+            errors.new_full((1, x.shape[1]), 1 / x.shape[1]) if p is None else shares_of(p).gather(-1, order)
+        )
         running = shares.cumsum(-1, dtype=torch.float64)
         ranks = (2 * running - shares - running[:, -1:]).to(x.dtype)
         return torch.stack([(shares * errors.abs()).sum(-1), 2 * (shares * errors * ranks).sum(-1)], -1)
@@ -73,8 +82,8 @@ def ascending(x: Tensor) -> Tensor:
 
 
 def energy_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Accuracy and spread [R] of x [R, n, d] at y [R, d], unchecked."""
-    shares = x.new_full(x.shape[:2], 1 / x.shape[1]) if p is None else p
+    """Accuracy and spread [R] of x [R, n, d] at y [R, d], for weights p at any scale. Unchecked."""
+    shares = x.new_full(x.shape[:2], 1 / x.shape[1]) if p is None else shares_of(p)
 
     def accuracy(x: Tensor, y: Tensor, p: Tensor) -> Tensor:
         return (p * torch.linalg.vector_norm(x - y[:, None], dim=-1)).sum(-1)

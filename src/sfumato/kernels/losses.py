@@ -6,7 +6,7 @@ import numpy as np
 
 from sfumato.kernels.arrays import inside, padded, scratch
 from sfumato.kernels.bridge import as_rows, differentiable, empty
-from sfumato.kernels.functions import LOG_SQRT_TAU, exp, log, softplus
+from sfumato.kernels.functions import LOG_SQRT_TAU, exp, softplus
 from sfumato.kernels.simd import (
     LANES,
     WIDE,
@@ -30,8 +30,8 @@ CLAMP = 15.0  # of a mixture's raw sd from below, and of its logits from both si
 
 
 @inline
-def softmax(values: np.ndarray, row: int, count: int) -> float:
-    """Replace values[row, :count] by its softmax and the padding by zeros; return the log of the divisor."""
+def softmax(values: np.ndarray, row: int, count: int) -> None:
+    """Replace values[row, :count] by its softmax and the padding by zeros."""
     top, summed = zeros() - np.inf, zeros()
     for i in range(0, count, LANES):
         top = maximum(where(inside(i, count), load(values, (row, i)), -np.inf), top)
@@ -43,12 +43,16 @@ def softmax(values: np.ndarray, row: int, count: int) -> float:
     divisor = total(summed)
     for i in range(0, count, LANES):
         store(values, (row, i), load(values, (row, i)) * (1 / divisor))
-    return peak + np.log(divisor)
 
 
 @inline
 def signed(size: Vec, by: Vec) -> Vec:
     return where(by == 0, 0, copysign(size, by))
+
+
+def _times(slopes: np.ndarray, d_loss: np.ndarray) -> np.ndarray:
+    """The chain rule, which costs nothing when the losses are simply summed."""
+    return slopes if (d_loss == 1).all() else slopes * d_loss[..., None]
 
 
 @kernel
@@ -91,45 +95,45 @@ def crps_loss(x: np.ndarray, y: np.ndarray, logits: np.ndarray | None) -> tuple[
     loss, d_x, d_logits = empty(*x.shape[:-1]), empty(*x.shape), empty(*x.shape)
     rows = empty(loss.size, 0) if logits is None else as_rows(logits)
     _crps_loss(as_rows(x), y.ravel(), rows, loss.ravel(), as_rows(d_x), as_rows(d_logits))
-
-    def pull_back(d_loss: np.ndarray, wanted: tuple) -> tuple:
-        if (d_loss == 1).all():  # summed losses
-            return d_x, None, d_logits
-        return d_x * d_loss[..., None], None, d_logits * d_loss[..., None]
-
-    return loss, pull_back
+    return loss, lambda d_loss, wanted: (_times(d_x, d_loss), None, _times(d_logits, d_loss))
 
 
 @kernel
 def _mixture_nll(raw: np.ndarray, y: np.ndarray, loss: np.ndarray, d_raw: np.ndarray) -> None:
+    """The clamps bound weights and precisions, so only the Gaussians' exponents need shifting."""
     count = raw.shape[2]
-    prior, posterior, d_mean, d_sd = 0, 1, 2, 3
+    prior, z_score, precision, posterior = range(4)
     work = scratch(4, padded(count))
     for row in range(len(raw)):
+        top, priors, posteriors = zeros() - np.inf, zeros(), zeros()
         for k in range(0, count, LANES):
-            raw_sd = load(raw, (row, 1, k))
-            sd, slope = softplus(maximum(raw_sd, -CLAMP))
-            precision = 1 / sd
-            z = (y[row] - load(raw, (row, 0, k))) * precision
-            logit = minimum(maximum(load(raw, (row, 2, k)), -CLAMP), CLAMP)
-            store(work, (prior, k), logit)
-            store(work, (posterior, k), logit - log(sd) - z * z * 0.5)
-            store(work, (d_mean, k), -z * precision)
-            store(work, (d_sd, k), where(raw_sd < -CLAMP, 0, (1 - z * z) * (precision * slope)))
-        loss[row] = softmax(work, prior, count) - softmax(work, posterior, count) + LOG_SQRT_TAU
+            inverse_sd = 1 / softplus(maximum(load(raw, (row, 1, k)), -CLAMP))[0]
+            store(work, (precision, k), inverse_sd)
+            z = where(inside(k, count), (y[row] - load(raw, (row, 0, k))) * inverse_sd, 1e18)
+            store(work, (z_score, k), z)
+            top = maximum(z * z * -0.5, top)
+        peak = largest(top)
         for k in range(0, count, LANES):
-            share = load(work, (posterior, k))
-            store(d_raw, (row, 0, k), share * load(work, (d_mean, k)))
-            store(d_raw, (row, 1, k), share * load(work, (d_sd, k)))
-            store(
-                d_raw,
-                (row, 2, k),
-                where(abs(load(raw, (row, 2, k))) > CLAMP, 0, load(work, (prior, k)) - share),
-            )
+            weight = where(inside(k, count), exp(minimum(maximum(load(raw, (row, 2, k)), -CLAMP), CLAMP)), 0)
+            z = load(work, (z_score, k))
+            joint = weight * load(work, (precision, k)) * exp(z * z * -0.5 - peak)
+            priors, posteriors = priors + weight, posteriors + joint
+            store(work, (prior, k), weight)
+            store(work, (posterior, k), joint)
+        prior_sum, posterior_sum = total(priors), total(posteriors)
+        loss[row] = np.log(prior_sum / posterior_sum) - peak + LOG_SQRT_TAU
+        for k in range(0, count if len(d_raw) else 0, LANES):
+            share, z = load(work, (posterior, k)) * (1 / posterior_sum), load(work, (z_score, k))
+            pull, raw_sd = share * load(work, (precision, k)), load(raw, (row, 1, k))
+            store(d_raw, (row, 0, k), -pull * z)
+            store(d_raw, (row, 1, k), where(raw_sd < -CLAMP, 0, (pull - pull * z * z) * softplus(raw_sd)[1]))
+            d_logit = load(work, (prior, k)) * (1 / prior_sum) - share
+            store(d_raw, (row, 2, k), where(abs(load(raw, (row, 2, k))) > CLAMP, 0, d_logit))
 
 
 @differentiable
-def mixture_nll(raw: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Callable]:
-    loss, d_raw = empty(*y.shape[:-1]), empty(*raw.shape)
-    _mixture_nll(raw.reshape(y.size, 3, -1), y.ravel(), loss.ravel(), d_raw.reshape(y.size, 3, -1))
-    return loss, lambda d_loss, wanted: (d_raw if (d_loss == 1).all() else d_raw * d_loss[..., None],)
+def mixture_nll(raw: np.ndarray, y: np.ndarray, with_gradient: bool) -> tuple[np.ndarray, Callable]:
+    rows = raw.reshape(y.size, 3, -1)
+    loss, d_rows = empty(*y.shape[:-1]), empty(y.size * with_gradient, *rows.shape[1:])
+    _mixture_nll(rows, y.ravel(), loss.ravel(), d_rows)
+    return loss, lambda d_loss, wanted: (_times(d_rows.reshape(raw.shape), d_loss),)

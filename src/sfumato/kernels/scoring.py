@@ -35,7 +35,7 @@ def _weighted_terms(keys: np.ndarray, p: np.ndarray, mask: int, out: np.ndarray)
             mean += share * error
             moment += share * error * (2 * below + share)
             below += share
-        out[row, 0], out[row, 1] = accuracy, 2 * (moment - mean * below)
+        out[row, 0], out[row, 1] = accuracy / below, 2 * (moment - mean * below) / below**2
 
 
 def _weighted_rows(x: np.ndarray, y: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:

@@ -40,7 +40,7 @@ class MixtureNetwork(Predictor):
             passes = [mixture_nll(self(x, noise), y[:, None])[:, 0] for _ in range(self.validation_passes)]
             return math.log(len(passes)) - (-torch.stack(passes, -1).double()).logsumexp(-1, keepdim=True)
 
-        return mean_over_rows(nll, x, y, noise, row_size=2 * self.components * mixture_outputs(self.targets))
+        return mean_over_rows(nll, x, y, noise, row_size=self.components * mixture_outputs(self.targets))
 
     def predict(self, x: Tensor, noise: Noise) -> GaussianMixture | JointGaussianMixture:
         passes = [mixture_parameters(self(x, noise)[0, 0], self.targets) for _ in range(self.test_passes)]

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from sfumato.kernels import losses as kernels
 from sfumato.kernels import plus
-from sfumato.kernels.bridge import accelerated, cpu_float32
+from sfumato.kernels.bridge import accelerated, cpu_float32, needs_gradient
 from sfumato.kernels.losses import CLAMP, MAX_PAIRWISE
 from sfumato.kernels.simd import LANES
 from sfumato.mixtures import joint_gaussian_log_prob
@@ -79,7 +79,10 @@ def mixture_parameters(raw: Tensor, targets: int) -> tuple[Tensor, Tensor, Tenso
     return means, factors, logits.squeeze(-1).clamp(-CLAMP, CLAMP).log_softmax(-1)
 
 
-@accelerated(kernels.mixture_nll, when=lambda raw, y: cpu_float32(raw) and y.shape[-1] == 1)
+@accelerated(
+    lambda raw, y: kernels.mixture_nll(raw, y, needs_gradient(raw)),
+    when=lambda raw, y: cpu_float32(raw) and y.shape[-1] == 1,
+)
 def mixture_nll(raw: Tensor, y: Tensor) -> Tensor:
     """The negative log likelihood of y [..., D] under the Gaussian mixture that `raw` describes."""
     means, factors, log_weights = mixture_parameters(raw, y.shape[-1])

@@ -1,6 +1,7 @@
 """What scalar and joint distributions share: batch shape, weights, units and the choice of components."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -58,6 +59,15 @@ class Batch(ABC):
         result = self._copy()
         result.shape, result._p = tuple(rows.shape), self._p[rows.flatten()]
         result._parts = [part[rows.flatten()] for part in self._parts]
+        return result
+
+    def followed_by(self, others: Sequence["Batch"]) -> Self:
+        """One batch along the first axis. The others must be of the same kind and in the same units."""
+        batches, result = [self, *others], self._copy()
+        result.shape = (sum(batch.shape[0] for batch in batches), *self.shape[1:])
+        result._parts = [torch.cat(parts) for parts in zip(*(batch._parts for batch in batches), strict=True)]
+        result._p = torch.cat([batch._p for batch in batches])
+        result._even = all(batch._even for batch in batches)
         return result
 
     def __repr__(self) -> str:

@@ -63,7 +63,7 @@ def shares_of(weights: Tensor) -> Tensor:
 
 
 def distinct_pairs(p: Tensor) -> Tensor:
-    """1 - sum p^2 for shares [R, n], as twice the sum over i < j: no cancelling when one share is nearly 1."""
+    """1 - sum p^2 for shares [R, n], as twice the sum over i < j: a share near 1 cancels nothing."""
     return 2 * (p[:, 1:] * p.cumsum(1)[:, :-1]).sum(1)
 
 

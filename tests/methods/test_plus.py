@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from sfumato import Regressor
 from sfumato.methods.plus.blend import Draws, greedy_picks, mean_score
 from sfumato.methods.plus.folds import Folds
 from sfumato.scoring import crps
@@ -78,3 +79,13 @@ def test_greedy_picks_equal_a_direct_search():
     for pick in greedy_picks(draws, y, 6):
         assert pick == np.argmin([mean_score(*draws.mixed(counts + one), y) for one in unit])
         counts[pick] += 1
+
+
+def test_the_estimator_joins_its_chunks_without_changing_them():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1100, 2))
+    y = (X[:, 0] + random.normal(size=1100)).round()
+    model = Regressor(settings={"effort": 0.01}).fit(X[:100], y[:100])
+    joined, alone = model.predict_distribution(X)[1090:], model.predict_distribution(X[1090:])
+    np.testing.assert_allclose(joined.log_prob(y[1090:]), alone.log_prob(y[1090:]), atol=1e-4)
+    np.testing.assert_allclose(joined.crps(y[1090:]), alone.crps(y[1090:]), atol=1e-4)

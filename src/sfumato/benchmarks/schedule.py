@@ -9,13 +9,16 @@ from sfumato.benchmarks.plan import is_loadable
 RELATIVE_COST = {
     "marginal": 1,
     "ensembles": 10,
-    "mdn": 10,
-    "pbp-mv": 10,
+    "mdn": 8,
+    "pbp-mv": 8,
+    "dropout": 10,
+    "mdn-bnn": 60,
     "wcrps-e": 120,
-    "wcrps-lmh": 300,
-    "wcrps-plus": 300,
+    "wcrps-mh": 70,
+    "wcrps-lmh": 1500,
+    "wcrps-plus": 150,
 }
-USUAL_COST = 30
+USUAL_COST = 40
 MAX_BLOCK_VALUES = 30_000_000  # of features in one job: 240 MB a copy, which keeps a job well under 4 GB
 MAX_BLOCK_ROWS_ON_CPU = 120_000  # larger blocks gain no speed there, and an interruption costs more
 

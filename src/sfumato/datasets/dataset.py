@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from sfumato.datasets.checks import about, check_size
 from sfumato.datasets.uci import SPLITS
 from sfumato.errors import InputError
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MIN_ROWS = 20
-MAX_VALUES = 100_000_000  # rows x features; a job holds several float64 copies
 
 
 class Split(NamedTuple):
@@ -44,8 +44,8 @@ class Dataset:
     def __post_init__(self) -> None:
         if self.rows < MIN_ROWS:
             raise InputError(f"{self.name} has {self.rows} rows; a benchmark needs at least {MIN_ROWS}")
-        if self.features.size > MAX_VALUES:
-            raise InputError(f"{self.name} has {self.features.size:,} values; the limit is {MAX_VALUES:,}")
+        with about(self.name):
+            check_size(*self.features.shape)
 
     @property
     def rows(self) -> int:

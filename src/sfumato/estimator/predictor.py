@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sfumato.datasets.checks import MAX_CELLS
-from sfumato.distributions import Distribution, GaussianMixture, Samples
+from sfumato.distributions import Distribution
 from sfumato.errors import InputError
 from sfumato.joint import JointDistribution, JointSamples
 from sfumato.methods.base import Method, Progress, no_progress
@@ -72,8 +72,8 @@ class Predictor:
             )
         if self.fits > 1:
             return JointSamples(self.sample(X, JOINED_DRAWS, seed))
-        parts: list[Any] = [self.method.predict(0, X[chunk]) for chunk in chunks(len(X))]
-        return parts[0] if len(parts) == 1 else _concatenate(parts) or self.method.predict(0, X)
+        first, *rest = (self.method.predict(0, X[chunk]) for chunk in chunks(len(X)))
+        return first.followed_by(rest)
 
     def sample(self, X: np.ndarray, count: int, seed: int) -> np.ndarray:
         """Draws [N, count, D]. Targets that were fitted apart are drawn independently."""
@@ -82,19 +82,6 @@ class Predictor:
             parts = [law.sample(count, seed=int(rng.integers(2**32))) for law in self.predict(X[chunk])]
             draws[chunk] = np.dstack(parts)
         return draws
-
-
-def _concatenate(parts: list[Any]) -> Distribution | JointDistribution | None:
-    """The parts' rows as one batch, or None for a type that does not show its components."""
-
-    def joined(attribute: str) -> np.ndarray:
-        return np.concatenate([getattr(part, attribute) for part in parts])
-
-    if isinstance(parts[0], Samples | JointSamples):
-        return type(parts[0])(joined("values"), joined("weights"), parts[0].paper_kde)
-    if isinstance(parts[0], GaussianMixture):
-        return GaussianMixture(joined("means"), joined("sds"), joined("weights"))
-    return None
 
 
 def marginals(prediction: Distribution | JointDistribution) -> list[Distribution]:

@@ -1,0 +1,126 @@
+"""The experiments behind docs/findings.md.
+
+python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles]
+"""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+import torch
+
+from sfumato import GaussianMixture, kde
+from sfumato.benchmarks.suite import paper_suite
+from sfumato.datasets import catalogue
+from sfumato.datasets.dataset import Split
+from sfumato.methods.base import Method
+from sfumato.methods.network import fit_count
+from sfumato.methods.registry import find
+from sfumato.training import Noise, train
+
+
+def splits_of(name: str) -> list[Split]:
+    dataset = catalogue.load(name, Path())
+    return [dataset.split(index) for index in range(dataset.splits)]
+
+
+def fitted(name: str, dataset: str, splits: list[Split], **settings: Any) -> Method:
+    method = find(name).create(paper_suite().settings(name, dataset) | settings)
+    X, y = np.stack([split.X_train for split in splits]), np.stack([split.y_train for split in splits])
+    method.fit(X, y, range(len(splits)))
+    return method
+
+
+def predictions(method: Method, splits: list[Split]) -> list[Any]:
+    return [method.predict(index, split.X_test) for index, split in enumerate(splits)]
+
+
+def nlls(laws: list[Any], splits: list[Split]) -> list[float]:
+    return [-law.log_prob(split.y_test).mean() for law, split in zip(laws, splits, strict=True)]
+
+
+def summary(per_split: Any) -> str:
+    return f"{np.mean(per_split):.3f} ± {np.std(per_split, ddof=1) / len(per_split) ** 0.5:.3f}"
+
+
+def spikes() -> None:
+    splits = splits_of("wine")
+    counts = [np.unique(split.y_train, return_counts=True) for split in splits]
+    for sd in (1e-2, 1e-4, 1e-6):
+        laws = [GaussianMixture(labels, sd, weights) for labels, weights in counts]
+        print(f"wine, no features, spikes of sd {sd}: NLL {summary(nlls(laws, splits))}")
+
+
+def kde_rule() -> None:
+    random = np.random.default_rng(0)
+    laws = {"normal": lambda *size: random.normal(size=size)}
+    laws["two modes"] = lambda *size: random.choice([-2, 2], size) + 0.2 * random.normal(size=size)
+    for name, draw in laws.items():
+        y = draw(2000)
+        scores = {n: -kde(draw(2000, n).astype(np.float32)).log_prob(y).mean() for n in (1000, 5000, 20_000)}
+        print(name, {n: f"{score:.3f}" for n, score in scores.items()})
+    x, weights = np.r_[random.normal(size=999), 1000], np.r_[np.ones(999), 0]
+    for paper_rule in (True, False):
+        print(
+            f"a weightless sample, {paper_rule=}: {-kde(x, weights, paper_rule=paper_rule).log_prob(0):.2f}"
+        )
+
+
+def runaway() -> None:
+    split = splits_of("yacht")[0]
+    for draws in (2, 100):
+        method = find("wcrps").create({"train_draws": draws})
+        rows, _ = method.prepare(split.X_train[None], split.y_train[None], [0], len(split.y_train))
+        schedule = replace(method.schedule(len(split.y_train)), epochs=300)
+        train(method.network, rows, None, schedule, [0])
+        losses = [
+            method.network.loss(*rows, Noise.seeded([seed], "check")).mean().item() for seed in range(50)
+        ]
+        print(f"{draws} training samples: loss {np.mean(losses):.3g} after 300 epochs")
+
+
+def dropout() -> None:
+    for dataset in ("yacht", "boston"):
+        splits = splits_of(dataset)
+        for per_tau in (False, True):
+            laws = predictions(fitted("dropout", dataset, splits, network_per_tau=per_tau), splits)
+            errors = np.array(
+                [law.means - split.y_test[:, None] for law, split in zip(laws, splits, strict=True)]
+            )
+            mean, one_pass = np.sqrt((errors.mean(2) ** 2).mean(1)), np.sqrt((errors**2).mean(1)).mean(1)
+            print(f"{dataset}, {per_tau=}: NLL {summary(nlls(laws, splits))}")
+            print(f"  RMSE of the mean {summary(mean)}, of one pass {summary(one_pass)}")
+
+
+def ensembles() -> None:
+    """Needs the authors' scores for each split, as published-per-split.csv in the data mirror."""
+    published = pd.read_csv(Path(os.environ["SFUMATO_DATA_MIRROR"]) / "published-per-split.csv")
+    for dataset in ("boston", "concrete", "energy", "wine", "yacht"):
+        splits = splits_of(dataset)
+        method, cut = fitted("ensembles", dataset, splits), fit_count(len(splits[0].y_train))
+        theirs = published.nll[(published.method == "ensembles") & (published.dataset == dataset)]
+        validation = [
+            split._replace(X_test=split.X_train[cut:], y_test=split.y_train[cut:]) for split in splits
+        ]
+        for name, rows in {"test": splits, "validation": validation}.items():
+            ours = nlls(predictions(method, rows), rows)
+            print(f"{dataset}, {name}: NLL {summary(ours)}, r = {np.corrcoef(ours, theirs)[0, 1]:.2f}")
+
+
+PARTS = {"kde": kde_rule} | {part.__name__: part for part in (spikes, runaway, dropout, ensembles)}
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(parts: tuple[str, ...]) -> None:
+    torch.set_num_threads(1)
+    for part in parts or PARTS:
+        PARTS[part]()
+
+
+if __name__ == "__main__":
+    main()

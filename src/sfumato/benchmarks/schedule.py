@@ -21,6 +21,7 @@ RELATIVE_COST = {
 USUAL_COST = 40
 MAX_BLOCK_VALUES = 30_000_000  # of features in one job: 240 MB a copy, which keeps a job well under 4 GB
 MAX_BLOCK_ROWS_ON_CPU = 120_000  # larger blocks gain no speed there, and an interruption costs more
+FULL_STACK_PER_SPLIT = {"wcrps-plus"}  # one split's networks already fill a core
 
 
 def cost(job: Job) -> int:
@@ -42,5 +43,7 @@ def _largest_block(job: Job, device: str | None) -> int:
         return 1
     block = MAX_BLOCK_VALUES // max(1, job.dataset.features.size)
     if device != "cuda":
+        if job.entry.name in FULL_STACK_PER_SPLIT:
+            return 1
         block = min(block, MAX_BLOCK_ROWS_ON_CPU // job.dataset.rows)
     return max(1, block)

@@ -22,6 +22,9 @@ GLANCE = (
     "Ours minus published, in nats for NLL and in per cent for RMSE (in the target's units where the"
     " published RMSE is rounded to zero). Negative is better."
 )
+ENSEMBLES_CAVEAT = (
+    "The published Ensembles scores match those of the validation rows, split by split; ours are test scores."
+)
 _TONES: dict[str, Tone] = {"reproduced": "", "better": "good", "worse": "bad"}
 
 
@@ -84,6 +87,8 @@ def _table(board: Scoreboard, metric: str, cells: list[Verdict]) -> Table:
         notes.append(f"On {', '.join(spiky)} a lower NLL may only mean sharper spikes on the labels.")
     if metric == "rmse" and "dropout" in methods:
         notes.append(_dropout_caveat())
+    if "ensembles" in methods:
+        notes.append(ENSEMBLES_CAVEAT)
     return Table(
         f"reproduction-{metric}",
         f"{METRICS[metric].title}, ours and published",

@@ -60,8 +60,8 @@ def test_a_newer_format_is_refused(saved, monkeypatch):
         sfumato.load(saved)
 
 
-def test_another_version_of_the_method_is_refused(saved, monkeypatch):
-    monkeypatch.setitem(BUILTIN, "marginal", Builtin(**vars(BUILTIN["marginal"]) | {"version": 99}))
+def test_a_newer_version_of_the_method_is_refused(saved, monkeypatch):
+    monkeypatch.setitem(BUILTIN, "marginal", Builtin(**vars(BUILTIN["marginal"]) | {"version": 0}))
     with pytest.raises(sfumato.InputError, match="version of 'marginal'"):
         sfumato.load(saved)
 

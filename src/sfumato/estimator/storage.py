@@ -51,7 +51,7 @@ def check_savable(method: str) -> None:
 def write_model(path: Path, model: Model) -> None:
     check_savable(model.method)
     description = {name: getattr(model, name) for name in PLAIN_FIELDS} | {
-        "method_version": find(model.method).version,
+        "method_version": BUILTIN[find(model.method).name].version,
         "layout": asdict(model.layout),
         "held_out": None if model.held_out is None else model.held_out.to_dict("list"),
     }
@@ -70,7 +70,7 @@ def read_model(path: Path, device: str) -> Model:
     with about(str(path)):
         description, arrays = _read(path)
         name = description["method"]
-        if name not in BUILTIN or find(name).version != description["method_version"]:
+        if name not in BUILTIN or BUILTIN[name].version < description["method_version"]:
             raise InputError(f"it holds a version of {name!r} that this sfumato lacks; upgrade, or fit again")
     predictor = Predictor.create(find(name), description["settings"], len(description["targets"]), device)
     predictor.method.restore(_group(arrays, "method/"))
@@ -89,9 +89,8 @@ def _group(arrays: Arrays, prefix: str) -> Arrays:
 
 
 def _write(path: Path, description: dict[str, Any], arrays: Arrays) -> None:
-    arrays = {
-        name: np.asarray(array, order="C") for name, array in arrays.items()
-    }  # safetensors ignores strides
+    # safetensors ignores strides
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     text = json.dumps(description)
     metadata = {"sfumato_format": str(FORMAT_VERSION), "description": text, "sha256": _checksum(text, arrays)}
     write_atomic(path, safetensors.numpy.save(arrays, metadata))

@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from sfumato.kernels.simd import LANES, Vec, inline, kernel, lane_numbers, load, store, to_float, transposed
+from sfumato.kernels.simd import (
+    LANES,
+    Vec,
+    helper,
+    inline,
+    lane_numbers,
+    load,
+    store,
+    to_float,
+    transposed,
+)
 
 
 @inline
@@ -22,7 +32,7 @@ def add_to(array: np.ndarray, index: tuple, vector: Vec) -> None:
     store(array, index, load(array, index) + vector)
 
 
-@kernel
+@helper
 def scratch(rows: int, columns: int) -> np.ndarray:
     """float32 zeros that start on a cache line: a vector that straddles two costs double."""
     memory = np.zeros(rows * columns + LANES, np.float32)
@@ -30,7 +40,7 @@ def scratch(rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
-@kernel
+@helper
 def transpose(source: np.ndarray, target: np.ndarray, block: np.ndarray) -> None:
     """target = source.T, cut or padded with zeros to fit. `block` is scratch, [LANES, LANES]."""
     rows, columns = min(source.shape[0], target.shape[1]), min(source.shape[1], target.shape[0])

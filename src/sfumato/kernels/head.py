@@ -12,10 +12,10 @@ from sfumato.kernels.activations import NORM_EPSILON
 from sfumato.kernels.arrays import add_to, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty, over_rows
 from sfumato.kernels.functions import gelu
-from sfumato.kernels.simd import LANES, Vec, inline, kernel, load, sqrt, store, total, zeros
+from sfumato.kernels.simd import LANES, Vec, helper, inline, kernel, load, sqrt, store, total, zeros
 
 
-@kernel
+@helper
 def _pack(draws: np.ndarray, normalise: bool, packed: np.ndarray, block: np.ndarray) -> None:
     """Lay draws [K, H] out as [K / LANES, H + 1, LANES]: centred if normalising, then their variance."""
     width = draws.shape[1]

@@ -7,7 +7,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from sfumato.kernels.arrays import padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty
-from sfumato.kernels.simd import LANES, WIDE, inline, kernel, load, load_wide, store, zeros
+from sfumato.kernels.simd import LANES, WIDE, helper, inline, kernel, load, load_wide, store, zeros
 
 HAS_REGISTERS = "+avx512f" in get_host_cpu_features()  # a tile of 4 x WIDE sums needs 16 of them
 
@@ -38,7 +38,7 @@ def _strip(read: Callable) -> Callable:
 _wide_strip, _narrow_strip = _strip(load_wide), _strip(load)
 
 
-@kernel
+@helper
 def product(a: np.ndarray, b: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     """out = a @ b + bias. A bias that is too short counts as zero."""
     column = 0

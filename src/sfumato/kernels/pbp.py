@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfumato.kernels.simd import LANES, Vec, inline, kernel, load, store, total, where, zeros64
+from sfumato.kernels.simd import LANES, Vec, helper, inline, kernel, load, store, total, where, zeros64
 
 MEAN, VARIANCE = range(2)
 # Rows of a layer's scratch. Its inputs: mean, variance, Q z, and the slopes of log Z in the last two.
@@ -35,7 +35,7 @@ def _filtered(mean: Vec, variance: Vec, d_mean: Vec, d_variance: Vec) -> tuple[V
     return where(valid, mean + variance * d_mean, mean), where(valid, new_variance, variance)
 
 
-@kernel
+@helper
 def _reflect(u: np.ndarray, work: np.ndarray, source: int, target: int) -> tuple[float, float]:
     """work[target] = R work[source]. Returns m.x and E[u'u]."""
     along = length = zeros64()
@@ -51,7 +51,7 @@ def _reflect(u: np.ndarray, work: np.ndarray, source: int, target: int) -> tuple
     return projection, norm
 
 
-@kernel
+@helper
 def _reflect_back(u: np.ndarray, work: np.ndarray, x: int, slope: int, target: int) -> None:
     """Pass work[slope] back through the reflection of work[x] into work[target], then update u."""
     m_dot_d, norm = _reflect(u, work, slope, target)
@@ -69,7 +69,7 @@ def _reflect_back(u: np.ndarray, work: np.ndarray, x: int, slope: int, target: i
         store(u, (VARIANCE, i), variance)
 
 
-@kernel
+@helper
 def _layer_forward(layer: Layer) -> None:
     weights, inputs, outputs = layer.weights, layer.inputs, layer.outputs
     n = inputs.shape[1]
@@ -92,7 +92,7 @@ def _layer_forward(layer: Layer) -> None:
     _reflect(layer.p, outputs, BEFORE_P, MU)
 
 
-@kernel
+@helper
 def _layer_backward(layer: Layer) -> None:
     """Update the layer from D_MU and D_NU. Leaves the slopes in its inputs' means in QZ, variances in D_S."""
     weights, inputs, outputs = layer.weights, layer.inputs, layer.outputs
@@ -114,7 +114,7 @@ def _layer_backward(layer: Layer) -> None:
     _reflect_back(layer.q, inputs, Z, D_QZ, QZ)
 
 
-@kernel
+@helper
 def _forward(layers: tuple[Layer, ...], x: np.ndarray) -> tuple[float, float]:
     """The mean and variance of the network's output."""
     layers[0].inputs[Z, :-1] = x
@@ -135,7 +135,7 @@ def _forward(layers: tuple[Layer, ...], x: np.ndarray) -> tuple[float, float]:
     return layers[-1].outputs[MU, 0], layers[-1].outputs[NU, 0]
 
 
-@kernel
+@helper
 def _backward(layers: tuple[Layer, ...], d_mu: float, d_nu: float) -> None:
     layers[-1].outputs[D_MU, 0], layers[-1].outputs[D_NU, 0] = d_mu, d_nu
     _layer_backward(layers[-1])

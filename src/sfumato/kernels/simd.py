@@ -18,8 +18,12 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 LANES = 16
 WIDE = 4 * LANES  # four independent registers hide the latency of a running sum
 
-kernel: Callable[[Callable], Any] = njit(cache=True, nogil=True, error_model="numpy")
-inline: Callable[[Callable], Any] = njit(forceinline=True, error_model="numpy")
+# Leaving out the entry points that nothing calls saves compile time.
+_FROM_PYTHON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_FROM_KERNELS = _FROM_PYTHON | {"no_cpython_wrapper": True}
+kernel: Callable[[Callable], Any] = njit(cache=True, nogil=True, **_FROM_PYTHON)
+helper: Callable[[Callable], Any] = njit(**_FROM_KERNELS)
+inline: Callable[[Callable], Any] = njit(forceinline=True, **_FROM_KERNELS)
 intrinsic: Callable[[Callable], Any] = extending.intrinsic
 
 Vec = Any  # how a vector is annotated

@@ -134,10 +134,8 @@ class GaussianProcess(_Gaussian):
         kernel = ConstantKernel(1.0, (1e-3, 1e4)) * Matern(lengths, (1e-2, 1e4), nu=2.5)
         kernel += WhiteKernel(0.1, (1e-7, 10))
         rows = np.random.default_rng(self.seed).permutation(len(y))[: self.tuning_rows]
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", ConvergenceWarning
-            )  # an unused feature's length ends at its bound
+        # An unused feature's length scale ends at its bound.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             tuned = GaussianProcessRegressor(kernel).fit(X[rows], y[rows]).kernel_
         self.model = GaussianProcessRegressor(tuned, optimizer=None).fit(X, y)
 

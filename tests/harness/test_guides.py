@@ -10,6 +10,7 @@ from PIL import Image
 
 from sfumato.benchmarks import runner
 from sfumato.benchmarks.suite import read_suite
+from sfumato.methods.registry import find
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,6 +36,12 @@ def test_the_own_method_guide(work):
 def test_the_forest_example(work):
     shutil.copy(ROOT / "methods/my_forest.py", work.methods)
     assert "keeps the contract" in work.cli("check", "my-forest", "--set", "trees=30").stdout
+
+
+def test_the_network_example_trains_its_splits_together(work):
+    shutil.copy(ROOT / "methods/my_network.py", work.methods)
+    assert find("my-network", work.path).batched
+    assert "keeps the contract" in work.cli("check", "my-network", "--set", "max_epochs=40").stdout
 
 
 def test_the_suite_example(work):

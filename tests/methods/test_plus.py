@@ -5,7 +5,10 @@ import torch
 from sfumato import Regressor
 from sfumato.methods.plus.blend import Draws, greedy_picks, mean_score
 from sfumato.methods.plus.folds import Folds
+from sfumato.methods.plus.network import PlusNetwork
+from sfumato.methods.plus.recipe import CANDIDATES
 from sfumato.scoring import crps
+from sfumato.training import Noise
 
 # Each law maps a feature on [-1, 1] and a generator to targets.
 LAWS = {
@@ -89,3 +92,14 @@ def test_the_estimator_joins_its_chunks_without_changing_them():
     joined, alone = model.predict_distribution(X)[1090:], model.predict_distribution(X[1090:])
     np.testing.assert_allclose(joined.log_prob(y[1090:]), alone.log_prob(y[1090:]), atol=1e-4)
     np.testing.assert_allclose(joined.crps(y[1090:]), alone.crps(y[1090:]), atol=1e-4)
+
+
+def test_steep_weights_mean_the_same_at_any_number_of_draws():
+    network = PlusNetwork(Noise.seeded([0], "test"), CANDIDATES[:1], 2, 1, [8], muon=True)
+    with torch.no_grad():
+        network.from_noise.weight.abs_()
+        network.output.weight[..., 1] = 1  # nearly all weight goes to a set's largest draw
+        means = [
+            (v[..., 0] * p).sum() for v, p in (network.on_grid(torch.zeros(1, 1, 2), n) for n in (64, 1024))
+        ]
+    assert means[0] == pytest.approx(means[1], rel=0.05)

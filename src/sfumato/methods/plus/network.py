@@ -19,7 +19,7 @@ COSINES, EMBEDDING = 16, 4  # per feature
 HEAD_WIDTH = 32
 SHARPNESS = 4  # multiplies the noise layer, so that gaps between modes open before the trunk overfits
 STRATA = 16  # draws in each of the loss's two sets
-VALIDATION_DRAWS = 32
+VALIDATION_DRAWS = 64
 
 
 def soft_clip(x: np.ndarray) -> np.ndarray:
@@ -27,9 +27,12 @@ def soft_clip(x: np.ndarray) -> np.ndarray:
 
 
 def normal_grid(count: int, dimensions: int) -> Tensor:
-    """Evenly spread standard normal points [count, dimensions]."""
-    sobol = torch.quasirandom.SobolEngine(dimensions).draw(count)
-    return torch.special.ndtri(sobol + 0.5 / count)
+    """Standard normal quantiles [count, dimensions]; each run of STRATA is stratified as in training."""
+    sets = count // STRATA
+    random = np.random.RandomState(0)  # its stream is frozen, so saved models keep their predictions
+    ranks = random.rand(count, dimensions).argsort(0)
+    ranks[:, 0] = (sets * np.arange(STRATA) + random.rand(sets, STRATA).argsort(0)).ravel()
+    return torch.special.ndtri(torch.tensor((ranks + 0.5) / count))
 
 
 class PlusNetwork(Stack):
@@ -101,7 +104,8 @@ class PlusNetwork(Stack):
     def on_grid(self, x: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """Values [S, B, draws, D] and shares [S, B, draws] at evenly spread noise."""
         values, logits = self(x, normal_grid(draws, self.targets).to(x).expand(len(x), -1, -1))
-        return values, logits.softmax(-1)
+        # The network learnt its weights within sets of STRATA; one softmax over more would shift them.
+        return values, logits.unflatten(-1, (-1, STRATA)).softmax(-1).flatten(-2) * (STRATA / draws)
 
     def validate(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
         def score(x: Tensor, y: Tensor, noise: Noise) -> Tensor:

@@ -100,6 +100,7 @@ def test_steep_weights_mean_the_same_at_any_number_of_draws():
         network.from_noise.weight.abs_()
         network.output.weight[..., 1] = 1  # nearly all weight goes to a set's largest draw
         means = [
-            (v[..., 0] * p).sum() for v, p in (network.on_grid(torch.zeros(1, 1, 2), n) for n in (64, 1024))
+            (v[..., 0] * p).sum().item()
+            for v, p in (network.on_grid(torch.zeros(1, 1, 2), n) for n in (64, 1024))
         ]
     assert means[0] == pytest.approx(means[1], rel=0.05)

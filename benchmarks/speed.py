@@ -1,6 +1,6 @@
 """Times sfumato beside its peers, in one run and on equal threads.
 
-python benchmarks/speed.py [epochs] [whole] [scores] [scaling] [start] [--threads 1] [--device cpu]
+python benchmarks/speed.py [epochs] [whole] [scores] [scaling] [kernels] [start] [--threads 1] [--device cpu]
 """
 
 import os
@@ -18,9 +18,11 @@ import click
 import numpy as np
 import scoringrules
 import torch
+from kernel_gains import kernels
 from plain_loops import LOOPS
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
+from timing import Row, best_time, now
 from torchnaut import crps as naut
 from torchnaut import kde as naut_kde
 
@@ -31,25 +33,7 @@ from sfumato.methods.base import Method
 from sfumato.methods.registry import choose_device, find
 from sfumato.scoring import crps, energy_score
 
-Row = tuple[str, float, str, float]  # the work, our seconds, what it is compared with, and its seconds
 SPLITS_AT_ONCE = {"yacht": 20, "boston": 20, "kin8nm": 10}  # as the runner batches them on a CPU
-clock = time.perf_counter
-
-
-def now() -> float:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return clock()
-
-
-def best_time(work: Callable[[], Any], budget: float = 1.0) -> float:
-    """The fastest of at least two calls, so that compiling is left out, and of more within the budget."""
-    times: list[float] = []
-    while len(times) < 2 or sum(times[1:]) < budget:
-        start = now()
-        work()
-        times.append(now() - start)
-    return min(times)
 
 
 def training_rows(name: str, device: str) -> tuple[np.ndarray, np.ndarray]:
@@ -189,7 +173,7 @@ def start(device: str) -> Iterator[Row]:
     yield "compiling, once, for wcrps-e on one split of yacht", cold - warm, "that command, warm", warm
 
 
-PARTS = {part.__name__: part for part in (epochs, whole, scores, scaling, start)}
+PARTS = {part.__name__: part for part in (epochs, whole, scores, scaling, kernels, start)}
 
 
 @click.command(help=__doc__)

@@ -4,72 +4,94 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sfumato.kernels.arrays import add_to, inside
+from sfumato.kernels.arrays import inside, padded, scratch
 from sfumato.kernels.bridge import as_rows, differentiable, empty
 from sfumato.kernels.functions import gelu, softplus
 from sfumato.kernels.noise import normal_at, uniform_at
-from sfumato.kernels.simd import LANES, inline, kernel, load, store, total, where, zeros
+from sfumato.kernels.simd import LANES, kernel, load, sqrt, store, total, where, zeros
 
 NORM_EPSILON = 1e-5
 
 
-@inline
-def _mean_and_inverse_sd(x: np.ndarray, net: int, row: int) -> tuple[float, float]:
-    width = x.shape[2]
-    summed = squares = zeros()
-    for j in range(0, width, LANES):
-        summed += load(x, (net, row, j))
-    mean = total(summed) / width
-    for j in range(0, width, LANES):
-        centred = where(inside(j, width), load(x, (net, row, j)) - mean, 0)
-        squares += centred * centred
-    return mean, 1 / np.sqrt(total(squares) / width + NORM_EPSILON)
+@kernel
+def _normalise(x: np.ndarray, normed: np.ndarray, inverse_sds: np.ndarray) -> None:
+    """One short loop for each stage, so that the rows' long sums overlap in the processor."""
+    width = x.shape[1]
+    share = np.float32(1 / width)
+    for row in range(len(x)):
+        summed = zeros()
+        for j in range(0, width, LANES):
+            summed += load(x, (row, j))
+        inverse_sds[row] = total(summed) * share
+    for row in range(len(x)):
+        squares = zeros()
+        for j in range(0, width, LANES):
+            centred = where(inside(j, width), load(x, (row, j)) - inverse_sds[row], 0)
+            squares += centred * centred
+            store(normed, (row, j), centred)
+        inverse_sds[row] = total(squares)
+    for row in range(0, len(x), LANES):
+        store(inverse_sds, (row,), 1 / sqrt(load(inverse_sds, (row,)) * share + NORM_EPSILON))
+    for row in range(len(x)):
+        for j in range(0, padded(width), LANES):
+            store(normed, (row, j), load(normed, (row, j)) * inverse_sds[row])
 
 
 @kernel
-def _norm_gelu_forward(x: np.ndarray, gain: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
-    for net, row in np.ndindex(x.shape[:2]):
-        mean, inverse_sd = _mean_and_inverse_sd(x, net, row)
-        for j in range(0, x.shape[2], LANES):
-            normed = (load(x, (net, row, j)) - mean) * inverse_sd
-            store(out, (net, row, j), gelu(normed * load(gain, (net, j)) + load(shift, (net, j)))[0])
+def _gelu_of_normed(normed: np.ndarray, gain: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
+    for net in range(len(out)):
+        for j in range(0, out.shape[2], LANES):
+            gains, shifts = load(gain, (net, j)), load(shift, (net, j))
+            for row in range(out.shape[1]):
+                store(out, (net, row, j), gelu(load(normed, (net, row, j)) * gains + shifts)[0])
 
 
 @kernel
 def _norm_gelu_backward(
-    x: np.ndarray, gain: np.ndarray, shift: np.ndarray, d_out: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    d_x, d_gain, d_shift = np.empty_like(x), np.zeros_like(gain), np.zeros_like(shift)
-    width = x.shape[2]
-    for net, row in np.ndindex(x.shape[:2]):
-        mean, inverse_sd = _mean_and_inverse_sd(x, net, row)
-        along_mean = along_normed = zeros()
+    normed: np.ndarray,
+    inverse_sds: np.ndarray,
+    gain: np.ndarray,
+    shift: np.ndarray,
+    d_out: np.ndarray,
+    d_x: np.ndarray,
+    d_units: np.ndarray,
+) -> None:
+    rows, width = d_out.shape[1:]
+    share, d_normed = np.float32(1 / width), scratch(rows, padded(width))
+    for net in range(len(d_out)):
         for j in range(0, width, LANES):
-            normed = (load(x, (net, row, j)) - mean) * inverse_sd
-            slope = gelu(normed * load(gain, (net, j)) + load(shift, (net, j)))[1]
-            d_input = slope * load(d_out, (net, row, j))
-            add_to(d_gain, (net, j), d_input * normed)
-            add_to(d_shift, (net, j), d_input)
-            d_normed = d_input * load(gain, (net, j))
-            along_mean += d_normed
-            along_normed += d_normed * normed
-            store(d_x, (net, row, j), d_normed)
-        offset, stretch = total(along_mean) / width, total(along_normed) / width
-        for j in range(0, width, LANES):
-            normed = (load(x, (net, row, j)) - mean) * inverse_sd
-            store(d_x, (net, row, j), (load(d_x, (net, row, j)) - offset - normed * stretch) * inverse_sd)
-    return d_x, d_gain, d_shift
+            gains, shifts = load(gain, (net, j)), load(shift, (net, j))
+            d_gain = d_shift = zeros()
+            for row in range(rows):
+                value = load(normed, (net, row, j))
+                d_input = gelu(value * gains + shifts)[1] * load(d_out, (net, row, j))
+                d_gain, d_shift = d_gain + d_input * value, d_shift + d_input
+                store(d_normed, (row, j), d_input * gains)
+            store(d_units, (0, net, j), d_gain)
+            store(d_units, (1, net, j), d_shift)
+        for row in range(rows):
+            along_mean = along_normed = zeros()
+            for j in range(0, width, LANES):
+                along_mean += load(d_normed, (row, j))
+                along_normed += load(d_normed, (row, j)) * load(normed, (net, row, j))
+            offset, stretch = total(along_mean) * share, total(along_normed) * share
+            for j in range(0, width, LANES):
+                slope = load(d_normed, (row, j)) - offset - load(normed, (net, row, j)) * stretch
+                store(d_x, (net, row, j), slope * inverse_sds[net, row])
 
 
 @differentiable
 def norm_gelu(x: np.ndarray, gain: np.ndarray, shift: np.ndarray) -> tuple[np.ndarray, Callable]:
-    out = empty(*x.shape)
-    inputs = as_rows(x, 2), as_rows(gain), as_rows(shift)
-    _norm_gelu_forward(*inputs, as_rows(out, 2))
+    inputs, units = as_rows(x, 2), (as_rows(gain), as_rows(shift))
+    normed = empty(*inputs.shape[:2], -(-x.shape[-1] // LANES) * LANES)
+    out, inverse_sds = empty(*x.shape), empty(*inputs.shape[:2])
+    _normalise(as_rows(x), as_rows(normed), inverse_sds.ravel())
+    _gelu_of_normed(normed, *units, as_rows(out, 2))
 
     def pull_back(d_out: np.ndarray, wanted: tuple) -> tuple:
-        d_x, d_gain, d_shift = _norm_gelu_backward(*inputs, as_rows(d_out, 2))
-        return d_x.reshape(x.shape), d_gain.reshape(gain.shape), d_shift.reshape(shift.shape)
+        d_x, d_units = empty(*x.shape), empty(2, *units[0].shape)
+        _norm_gelu_backward(normed, inverse_sds, *units, as_rows(d_out, 2), as_rows(d_x, 2), d_units)
+        return d_x, *d_units.reshape(2, *gain.shape)
 
     return out, pull_back
 

@@ -28,5 +28,6 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Keeping freed memory spares the peers the page faults of their large temporaries.
 bench: $(READY)
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000 $(BIN)/python benchmarks/speed.py $(ARGS)

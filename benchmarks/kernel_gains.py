@@ -24,13 +24,7 @@ def with_gradient(function: Callable, *inputs: torch.Tensor) -> Callable:
 def kernels(device: str) -> Iterator[Row]:
     rand, keys, nets = torch.rand, torch.arange(20), (20, 5)
     units = weights(*nets, 50), weights(*nets, 50)
-    sampler = (
-        weights(*nets, 27, 50),
-        weights(*nets, 100, 50),
-        weights(*nets, 50, 2),
-        weights(*nets, 2),
-        *units,
-    )
+    sampler = [weights(*nets, *shape) for shape in [(27, 50), (100, 50), (50, 2), (2,)]]
     x, p, y = torch.randn(500, 1000), rand(500, 1000).softmax(1), rand(500, 1)
     matrix, rates = rand(20, 1, 128, 128), rand(20, 4) / 10
     optimiser = rand(5) / 100, matrix, rand(20, 1, 128, 128), *adamw.start_moments([matrix])

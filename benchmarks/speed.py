@@ -182,14 +182,14 @@ PARTS = {part.__name__: part for part in (epochs, whole, scores, scaling, kernel
 @click.option("--device", type=click.Choice(["cpu", "cuda"]))
 def main(parts: tuple[str, ...], threads: int, device: str | None) -> None:
     torch.set_num_threads(threads)
-    table = []
+    headers = ["work", "sfumato, ms", "against", "its ms", "ratio"]
     with threadpool_limits(threads):
         for part in parts or PARTS:
-            for work, ours, peer, theirs in PARTS[part](choose_device(device)):
-                click.echo(f"{work}: {theirs / ours:.1f}", err=True)
-                table.append((work, 1000 * ours, peer, 1000 * theirs, theirs / ours))
-    headers = ["work", "sfumato, ms", "against", "its ms", "ratio"]
-    click.echo(tabulate(table, headers, "pipe", floatfmt=("", ",.2f", "", ",.1f", ".1f")))
+            rows = PARTS[part](choose_device(device))
+            table = [
+                (work, 1000 * ours, peer, 1000 * theirs, theirs / ours) for work, ours, peer, theirs in rows
+            ]
+            click.echo(tabulate(table, headers, "pipe", floatfmt=("", ",.2f", "", ",.1f", ".1f")) + "\n")
 
 
 if __name__ == "__main__":

@@ -63,7 +63,8 @@ class Batch(ABC):
 
     def followed_by(self, others: Sequence["Batch"]) -> Self:
         """One batch along the first axis. The others must be of the same kind and in the same units."""
-        batches, result = [self, *others], self._copy()
+        batches: list[Batch] = [self, *others]
+        result = self._copy()
         result.shape = (sum(batch.shape[0] for batch in batches), *self.shape[1:])
         result._parts = [torch.cat(parts) for parts in zip(*(batch._parts for batch in batches), strict=True)]
         result._p = torch.cat([batch._p for batch in batches])

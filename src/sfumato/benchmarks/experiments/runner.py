@@ -94,10 +94,14 @@ def _once(
         return stored
     log.info("training the models for %s", name)
     environment, wall, cpu = describe(device), time.monotonic(), time.process_time()
-    scores, arrays = compute()
+    # Steps this small gain little from threads, which stall badly on a busy machine.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        scores, arrays = compute()
+    finally:
+        torch.set_num_threads(threads)
     costs = {"seconds": time.monotonic() - wall, "cpu_seconds": time.process_time() - cpu}
-    result = FigureResult(
-        recipe, scores, arrays, {**costs, "threads": torch.get_num_threads(), **environment}
-    )
+    result = FigureResult(recipe, scores, arrays, {**costs, "threads": 1, **environment})
     figures.save(result, folder)
     return result

@@ -11,7 +11,7 @@ from PIL import Image
 from sfumato.benchmarks.experiments import runner
 from sfumato.cli import main
 from sfumato.errors import InputError
-from sfumato.report.experiments import draw_all
+from sfumato.report.sections import gallery
 from sfumato.results import figures
 from sfumato.results.reference import reference_dir
 
@@ -122,10 +122,11 @@ def test_the_reference_is_shown_but_never_counts_as_work_done(tmp_path, training
     assert (
         reference_folder / "figures.csv"
     ).read_text() == "experiment,method,metric,value\nmnist,crps,energy,1\n"
-    assert [figure.source for figure in draw_all(tmp_path, tmp_path / "out")] == ["the reference"]
+    (table,) = gallery.section(figures.current(tmp_path)).tables
+    assert table.caption == "Source: the reference."
     runner.run("mnist", {}, tmp_path, "cpu")
-    (figure,) = draw_all(tmp_path, tmp_path / "out")
-    assert (figure.source, figure.scores["value"].tolist()) == ("your own run", [3])
+    (table,) = gallery.section(figures.current(tmp_path)).tables
+    assert (table.caption, table.rows[0][1].text) == ("Source: your own run.", "3")
 
 
 def test_the_committed_reference_has_the_default_settings_and_matches_its_table():
@@ -138,14 +139,10 @@ def test_the_committed_reference_has_the_default_settings_and_matches_its_table(
 
 
 def test_drawing_needs_no_torch_and_gives_the_same_bytes(tmp_path):
-    script = (
-        "import sys, pathlib; from sfumato.report.experiments import draw_all;"
-        "draw_all(pathlib.Path(), pathlib.Path('first')); assert 'torch' not in sys.modules"
+    script = "import sys; from sfumato.cli import main; main(['report'], standalone_mode=False);"
+    subprocess.run(
+        [sys.executable, "-c", f"{script} assert 'torch' not in sys.modules"], cwd=tmp_path, check=True
     )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    draw_all(tmp_path, tmp_path / "second")
-    first, second = (
-        {p.name: p.read_bytes() for p in (tmp_path / name).iterdir()} for name in ("first", "second")
-    )
-    assert len(first) == 10
-    assert first == second
+    files = gallery.section(figures.current(tmp_path)).files
+    assert len(files) == 10
+    assert files == {name: (tmp_path / "report" / name).read_bytes() for name in files}

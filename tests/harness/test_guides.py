@@ -62,7 +62,7 @@ def test_reproduce_runs_the_table_then_the_figures_then_wcrps_plus(work, monkeyp
     steps = []
     monkeypatch.setattr(runner, "run", lambda cells, *_: steps.append(cells[0].cell.method) or 0)
     monkeypatch.setattr("sfumato.benchmarks.experiments.runner.run_all", lambda *_: steps.append("figures"))
-    monkeypatch.setattr("sfumato.report.render.render", lambda _: steps.append("report"))
+    monkeypatch.setattr("sfumato.report.render.write_report", lambda _: steps.append("report"))
     work.cli("reproduce", "--method", "wcrps-plus,mdn", "--dataset", "diabetes", "--figures")
     assert steps == ["mdn", "report", "figures", "report", "wcrps-plus", "report"]
 

@@ -2,10 +2,8 @@ import errno
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -14,7 +12,6 @@ from sfumato.errors import InputError
 from sfumato.report import publish as publishing
 from sfumato.report.plots.calibration import mean_curves
 from sfumato.report.publish import MANIFEST, publish
-from sfumato.report.sections import gallery
 from sfumato.results.record import SCORES, Cell, Record
 from sfumato.results.store import Store
 
@@ -61,8 +58,8 @@ def test_the_bytes_depend_on_the_scores_alone_and_torch_is_not_loaded(workdir):
     def render(seed, style):
         (workdir / "matplotlibrc").write_text(style)
         code = (
-            "import pathlib, sys; from sfumato.report.render import render;"
-            "render(pathlib.Path(), datasets=['yacht']); assert 'torch' not in sys.modules"
+            "import pathlib, sys; from sfumato.report.render import write_report;"
+            "write_report(pathlib.Path(), datasets=['yacht']); assert 'torch' not in sys.modules"
         )
         environment = os.environ | {"PYTHONHASHSEED": seed, "SOURCE_DATE_EPOCH": f"{seed}00000000"}
         subprocess.run([sys.executable, "-c", code], cwd=workdir, env=environment, check=True)
@@ -114,20 +111,3 @@ def test_calibration_curves_are_mean_gaps_of_cells_without_failures(runs, board_
     curves = mean_curves(board_of(cell, runs("wcrps", "yacht", [1, "diverged"])), "yacht")
     assert list(curves) == ["mdn"]
     assert curves["mdn"] == pytest.approx((levels**2 - levels) / 2)
-
-
-def test_the_gallery_takes_every_file_that_is_drawn(tmp_path):
-    def draw_all(workdir, folder):
-        for name in ("strip.png", "strip.pdf"):
-            (folder / name).write_bytes(name.encode())
-        scores = pd.DataFrame({"method": ["lmh"], "metric": ["tv"], "value": [0.061234]})
-        return [
-            SimpleNamespace(
-                title="T", caption="C", images=[folder / "strip.png"], scores=scores, source="own"
-            )
-        ]
-
-    section = gallery.section(tmp_path, draw_all)
-    assert section.files == {"figures/strip.png": b"strip.png", "figures/strip.pdf": b"strip.pdf"}
-    assert section.blocks[0].path == "figures/strip.png"
-    assert [cell.text for cell in section.tables[0].rows[0]] == ["lmh", "0.06123"]

@@ -8,17 +8,17 @@ import numpy as np
 from sfumato.distributions import Distribution, kde
 from sfumato.errors import InputError
 from sfumato.joint import JointDistribution
+from sfumato.results.record import PIT_LEVELS
 
 KDE_DRAWS = 5000
 COVERAGE = 0.9
-PIT_LEVELS = np.arange(1, 20) / 20
 _ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Evaluation:
     scores: dict[str, float | None]
-    pit_curve: list[float]  # the share of PIT values at or below each of PIT_LEVELS
+    pit_curve: list[float]
 
 
 def evaluate(

@@ -30,12 +30,13 @@ def figure(
 
     from sfumato.benchmarks.experiments.runner import run
     from sfumato.methods.registry import choose_device
-    from sfumato.report.render import render
+    from sfumato.report.render import write_report
 
     result = run(experiment, overrides, workdir, choose_device(device), image)
     rows = [{"method": method, **scores} for method, scores in result.scores.items()]
     click.echo(tabulate(rows, "keys", floatfmt=".4f"))
-    picture = render(workdir) / "figures" / f"{result.recipe.stem}.png"
+    write_report(workdir)
+    picture = workdir / "report" / "figures" / f"{result.recipe.stem}.png"
     click.echo(f"The figure is {picture}, with a PDF beside it", err=True)
 
 

@@ -43,10 +43,10 @@ def reproduce(
     from sfumato.benchmarks.plan import Request, plan
     from sfumato.benchmarks.suite import paper_suite
     from sfumato.methods.registry import choose_device
-    from sfumato.report.render import render
+    from sfumato.report.render import write_report
     from sfumato.results.store import Store
 
-    paper, store, write_report = paper_suite(), Store(workdir), partial(render, workdir)
+    paper, store, refresh = paper_suite(), Store(workdir), partial(write_report, workdir)
     cells = plan(
         Request(methods or paper.methods + BEYOND_THE_PAPER, datasets or paper.datasets, splits), workdir
     )
@@ -56,8 +56,8 @@ def reproduce(
         if not chosen:
             return 0
         with runner.open_pool(device, jobs, scheduler) as pool:
-            failures = runner.run(chosen, store, pool, write_report)
-        write_report()
+            failures = runner.run(chosen, store, pool, refresh)
+        refresh()
         return failures
 
     failures, failed_figures = run(beyond=False), []
@@ -65,7 +65,7 @@ def reproduce(
         from sfumato.benchmarks.experiments.runner import run_all
 
         failed_figures = run_all(workdir, choose_device(device))
-        write_report()
+        refresh()
     failures += run(beyond=True)
     click.echo(f"The report is in {workdir / 'report'}", err=True)
     exit_if_failed(failures)

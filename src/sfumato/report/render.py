@@ -7,36 +7,25 @@ from filelock import FileLock
 
 from sfumato.errors import InputError
 from sfumato.report.document import Report, Section
-from sfumato.report.experiments import draw_all
 from sfumato.report.formats import html, latex, markdown
 from sfumato.report.publish import publish
 from sfumato.report.scoreboard import Scoreboard, scoreboard
 from sfumato.report.sections import beyond, gallery, like_for_like, paper, ranking, reproduction, sources
+from sfumato.results import figures
 from sfumato.results.scores import load_scores
 from sfumato.results.store import Store
 
 TITLE = "sfumato: distribution-free regression, measured"
 
 
-def render(
-    workdir: Path,
-    *,
-    methods: Sequence[str] | None = None,
-    datasets: Sequence[str] | None = None,
-    metrics: Sequence[str] | None = None,
-) -> Path:
-    """Write workdir/report/ for the chosen methods, datasets and metrics (default: all) and return it."""
-    write_report(workdir, methods or (), datasets or (), metrics or ())
-    return workdir / "report"
-
-
 def write_report(
-    workdir: Path, methods: Sequence[str], datasets: Sequence[str], metrics: Sequence[str]
+    workdir: Path, methods: Sequence[str] = (), datasets: Sequence[str] = (), metrics: Sequence[str] = ()
 ) -> Report:
+    """Write workdir/report/ for the chosen methods, datasets and metrics (default: all)."""
     # Two runs may share a workdir. Under the lock, the last report written holds the newest scores.
     with FileLock(Store(workdir).root / ".report.lock"):
         board = scoreboard(load_scores(workdir), methods, datasets, metrics)
-        report = compose(board, [gallery.section(workdir, draw_all)])
+        report = compose(board, [gallery.section(figures.current(workdir))])
         publish(workdir / "report", report_files(report))
     return report
 

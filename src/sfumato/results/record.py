@@ -18,6 +18,7 @@ SCORES = (
     "calibration_error",
     "energy",
 )
+PIT_LEVELS = tuple(step / 20 for step in range(1, 20))
 
 
 def digest(content: Any) -> str:
@@ -52,7 +53,7 @@ class Record:
     split: int
     error: str | None = None
     scores: dict[str, float | None] = field(default_factory=dict)
-    pit_curve: list[float] = field(default_factory=list)
+    pit_curve: list[float] = field(default_factory=list)  # the share of PIT values up to each of PIT_LEVELS
     densities: list[list[float]] | None = None  # at the dataset's probe, if it has one
     epochs: int | None = None
     seconds: float | None = None  # its share of the training time, plus its scoring

@@ -13,8 +13,8 @@ from sfumato.report.digits import number
 from sfumato.report.formats.text import clipped
 from sfumato.report.plots.canvas import canvas, export
 from sfumato.report.scoreboard import Scoreboard
+from sfumato.results.record import PIT_LEVELS
 
-LEVELS = np.linspace(0.05, 0.95, 19)  # those of a stored PIT curve
 COLUMNS, KEYS_PER_LINE, NAME_WIDTH = 3, 4, 34
 WIDTH, PANEL_HEIGHT, KEY_HEIGHT = 10.0, 2.3, 0.21  # inches
 
@@ -54,7 +54,7 @@ def draw(board: Scoreboard, stem: str) -> dict[str, bytes]:
 def mean_curves(board: Scoreboard, dataset: str) -> dict[str, np.ndarray]:
     """Each method's PIT curve minus the ideal one, averaged over its splits."""
     return {
-        method: np.mean(board.runs[method, dataset].pit_curves, axis=0) - LEVELS
+        method: np.mean(board.runs[method, dataset].pit_curves, axis=0) - PIT_LEVELS
         for method in board.scores(board.contenders, dataset, "calibration_error")
     }
 
@@ -73,7 +73,7 @@ def _looks(methods: list[str]) -> dict[str, dict]:
 def _panel(axes: Axes, dataset: str, curves: dict[str, np.ndarray], looks: dict[str, dict]) -> None:
     axes.plot([0, 1], [0, 0], color="#8a8378", linewidth=0.7)
     for method, curve in curves.items():
-        axes.plot(LEVELS, curve, **looks[method])
+        axes.plot(PIT_LEVELS, curve, **looks[method])
     reach = max(1, math.ceil(np.abs(list(curves.values())).max() / 0.02)) * 0.02
     axes.set(xlim=(0, 1), ylim=(-reach, reach))
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])

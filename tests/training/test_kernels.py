@@ -46,9 +46,16 @@ CASES = {
     "embedding": lambda n: (layers.periodic_embedding, weights(2, 3, 6, 16), torch.randn(2, n, 3)),
     "head": lambda n: (sampling_head, *head_inputs(3, n, n + 2, 2, True)),
     "head, no norm": lambda n: (sampling_head, *head_inputs(n, 19, 32, 2, False)),
+    "head, three outputs": lambda n: (sampling_head, *head_inputs(n, 19, 32, 3, False)),
     "crps": lambda n: (losses.sample_loss, weights(5, n + 1, 1), torch.randn(5, 1), weights(5, n + 1)),
     "crps, even": lambda n: (losses.sample_loss, weights(5, n + 1, 1), torch.randn(5, 1), None),
     "paired": lambda n: (losses.paired_loss, weights(n, 2, 16, 1), weights(n, 2, 16), torch.randn(n, 1)),
+    "paired, joint": lambda n: (
+        losses.paired_loss,
+        weights(3, 2, 16, n),
+        weights(3, 2, 16),
+        torch.randn(3, n),
+    ),
     "mixture": lambda n: (losses.mixture_nll, weights(2, 4, 3 * n, scale=3), torch.randn(2, 4, 1)),
     "mixture, clamped": lambda n: (losses.mixture_nll, weights(3, 60, scale=12), torch.randn(3, 1)),
 }
@@ -75,7 +82,7 @@ def test_values_and_gradients(case, size):
         assert_close(ours, theirs)
 
 
-@pytest.mark.parametrize("outputs", [2, 6])
+@pytest.mark.parametrize("outputs", [2, 3, 6])
 def test_the_head_is_layer_norm_and_gelu_of_each_pair(outputs):
     torch.manual_seed(0)
     rows, draws, weight, bias, gain, shift = inputs = head_inputs(4, 9, 50, outputs, True)

@@ -1,4 +1,4 @@
-"""Kernels for `training.layers.sampling_head` with two outputs.
+"""Kernels for `training.head.sampling_head` with two outputs.
 
 Draws lie along the lanes, so no sum crosses lanes, and rows x draws x width is never stored.
 """
@@ -9,10 +9,18 @@ from functools import partial
 import numpy as np
 
 from sfumato.kernels.activations import NORM_EPSILON
-from sfumato.kernels.arrays import add_to, scratch, transpose
+from sfumato.kernels.arrays import add_to, padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty, over_rows
 from sfumato.kernels.functions import gelu
 from sfumato.kernels.simd import LANES, Vec, helper, inline, kernel, load, sqrt, store, total, zeros
+
+
+@helper
+def _workspace(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Room for one network's packed draws, for a transposition, and for one centred row."""
+    groups, width = padded(draws.shape[1]) // LANES, draws.shape[2]
+    packed = scratch(groups * (width + 1), LANES).reshape(groups, width + 1, LANES)
+    return packed, scratch(LANES, LANES), np.empty(width, np.float32)
 
 
 @helper
@@ -69,10 +77,8 @@ def _forward(
     second: np.ndarray,
 ) -> None:
     """units[net, j] holds gain, shift and the two output weights; units[net, H] ends with the two biases."""
-    count, width = draws.shape[1:]
-    groups = -(-count // LANES)
-    packed = scratch(groups * (width + 1), LANES).reshape(groups, width + 1, LANES)
-    block, centred = scratch(LANES, LANES), np.empty(width, np.float32)
+    packed, block, centred = _workspace(draws)
+    groups, width = len(packed), len(centred)
     for net in range(len(rows)):
         _pack(draws[net], normalise, packed, block)
         for row in range(rows.shape[1]):
@@ -101,13 +107,11 @@ def _backward(
     d_draws: np.ndarray,
     d_units: np.ndarray,
 ) -> None:
-    count, width = draws.shape[1:]
-    groups = -(-count // LANES)
-    packed = scratch(groups * (width + 1), LANES).reshape(groups, width + 1, LANES)
+    packed, block, centred = _workspace(draws)
+    groups, width = len(packed), len(centred)
     d_packed = scratch(groups * width, LANES).reshape(groups, width, LANES)
     unit_sums = scratch((width + 1) * 4, LANES).reshape(width + 1, 4, LANES)
     row_sums, d_normeds = scratch(width, LANES), scratch(width, LANES)
-    block, centred = scratch(LANES, LANES), np.empty(width, np.float32)
     for net in range(len(rows)):
         _pack(draws[net], normalise, packed, block)
         d_packed.fill(0)

@@ -46,13 +46,17 @@ def softmax(values: np.ndarray, row: int, count: int) -> None:
 
 
 @inline
-def signed(size: Vec, by: Vec) -> Vec:
+def _signed(size: Vec, by: Vec) -> Vec:
     return where(by == 0, 0, copysign(size, by))
 
 
-def _times(slopes: np.ndarray, d_loss: np.ndarray) -> np.ndarray:
+def times(slopes: np.ndarray, d_loss: np.ndarray) -> np.ndarray:
     """The chain rule, which costs nothing when the losses are simply summed."""
-    return slopes if (d_loss == 1).all() else slopes * d_loss[..., None]
+    return (
+        slopes
+        if (d_loss == 1).all()
+        else slopes * d_loss.reshape(d_loss.shape + (1,) * (slopes.ndim - d_loss.ndim))
+    )
 
 
 @kernel
@@ -72,7 +76,7 @@ def _crps_loss(
             pull = distance = own * 0
             for j in range(count):
                 gap = own - x[row, j]
-                directed = signed(work[p, j], gap)
+                directed = _signed(work[p, j], gap)
                 pull += directed
                 distance += directed * gap
             store(work, (pulls, i), pull * unbias)
@@ -82,7 +86,7 @@ def _crps_loss(
             share, error = load(work, (p, i)), load(x, (row, i)) - y[row]
             accuracy += share * abs(error)
             spread += share * load(work, (distances, i))
-            store(d_x, (row, i), signed(share, error) - share * load(work, (pulls, i)))
+            store(d_x, (row, i), _signed(share, error) - share * load(work, (pulls, i)))
         loss[row] = total(accuracy) - total(spread) / 2
         mean_slope = total(accuracy) - total(spread)
         for i in range(0, count, LANES):
@@ -95,7 +99,7 @@ def crps_loss(x: np.ndarray, y: np.ndarray, logits: np.ndarray | None) -> tuple[
     loss, d_x, d_logits = empty(*x.shape[:-1]), empty(*x.shape), empty(*x.shape)
     rows = empty(loss.size, 0) if logits is None else as_rows(logits)
     _crps_loss(as_rows(x), y.ravel(), rows, loss.ravel(), as_rows(d_x), as_rows(d_logits))
-    return loss, lambda d_loss, wanted: (_times(d_x, d_loss), None, _times(d_logits, d_loss))
+    return loss, lambda d_loss, wanted: (times(d_x, d_loss), None, times(d_logits, d_loss))
 
 
 @kernel
@@ -136,4 +140,4 @@ def mixture_nll(raw: np.ndarray, y: np.ndarray, with_gradient: bool) -> tuple[np
     rows = raw.reshape(y.size, 3, -1)
     loss, d_rows = empty(*y.shape[:-1]), empty(y.size * with_gradient, *rows.shape[1:])
     _mixture_nll(rows, y.ravel(), loss.ravel(), d_rows)
-    return loss, lambda d_loss, wanted: (_times(d_rows.reshape(raw.shape), d_loss),)
+    return loss, lambda d_loss, wanted: (times(d_rows.reshape(raw.shape), d_loss),)

@@ -7,8 +7,8 @@ import numpy as np
 from sfumato.kernels.arrays import add_to, scratch
 from sfumato.kernels.bridge import as_rows, differentiable, empty
 from sfumato.kernels.functions import cos_sin
-from sfumato.kernels.losses import signed, softmax
-from sfumato.kernels.simd import LANES, kernel, load, store, total, zeros
+from sfumato.kernels.losses import softmax, times
+from sfumato.kernels.simd import LANES, Vec, inline, kernel, load, sqrt, store, total, where, zeros
 
 FREQUENCY, PHASE, FIRST_MIX = range(3)
 
@@ -48,37 +48,48 @@ def periodic_embedding(waves: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, Ca
     return out, lambda d_out, wanted: (_embed_backward(x, waves, d_out),)
 
 
+@inline
+def _pull(own: np.ndarray, point: np.ndarray, weight: float, pulls: np.ndarray) -> Vec:
+    """weight times the distances of own [D, LANES] from point [D]. Their gradient is added to `pulls`."""
+    squares = zeros()
+    for axis in range(len(point)):
+        gap = load(own, (axis,)) - point[axis]
+        squares += gap * gap
+    distance = sqrt(squares)
+    strength = where(distance == 0, 0, weight / distance)
+    for axis in range(len(point)):
+        add_to(pulls, (axis,), (load(own, (axis,)) - point[axis]) * strength)
+    return distance * weight
+
+
 @kernel
-def _paired_crps(
+def _paired_loss(
     x: np.ndarray, logits: np.ndarray, y: np.ndarray, loss: np.ndarray, d_x: np.ndarray, d_logits: np.ndarray
 ) -> None:
-    p = scratch(2, LANES)
+    """x is [rows, 2, D, LANES]."""
+    p, pulls = scratch(2, LANES), scratch(x.shape[2], LANES)
     for row in range(len(x)):
         loss[row] = 0
         for own in range(2):
             store(p, (own,), load(logits, (row, own)))
             softmax(p, own, LANES)
         for own in range(2):
-            values, share = load(x, (row, own)), load(p, (own,))
-            pull = distance = zeros()
+            values, others, share = x[row, own], x[row, 1 - own], load(p, (own,))
+            slope = error = _pull(values, y[row], 0.5, pulls)
             for j in range(LANES):
-                gap = values - x[row, 1 - own, j]
-                pull += signed(p[1 - own, j], gap)
-                distance += abs(gap) * p[1 - own, j]
-            error = values - y[row]
-            loss[row] += total(share * (abs(error) - distance * 0.5)) / 2
-            slope = (abs(error) - distance) * 0.5
-            store(d_x, (row, own), (signed(share, error) - share * pull) * 0.5)
+                slope += _pull(values, others[:, j], -0.5 * p[1 - own, j], pulls)
+            loss[row] += total(share * (error + slope)) / 2  # each pair is met from both sets
             store(d_logits, (row, own), share * (slope - total(share * slope)))
+            for axis in range(len(pulls)):
+                store(d_x, (row, own, axis), share * load(pulls, (axis,)))
+                store(pulls, (axis,), zeros())
 
 
 @differentiable
-def paired_crps(x: np.ndarray, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Callable]:
-    loss, d_x, d_logits = empty(*logits.shape[:-2]), empty(*logits.shape), empty(*logits.shape)
-    pairs = x.reshape(-1, 2, LANES)
-    _paired_crps(pairs, as_rows(logits, 2), y.ravel(), loss.ravel(), as_rows(d_x, 2), as_rows(d_logits, 2))
-
-    def pull_back(d_loss: np.ndarray, wanted: tuple) -> tuple:
-        return (d_x * d_loss[..., None, None])[..., None], d_logits * d_loss[..., None, None]
-
-    return loss, pull_back
+def paired_loss(x: np.ndarray, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Callable]:
+    """For x [..., 2, D, LANES]."""
+    loss, d_x, d_logits = empty(*logits.shape[:-2]), empty(*x.shape), empty(*logits.shape)
+    _paired_loss(
+        as_rows(x, 3), as_rows(logits, 2), as_rows(y), loss.ravel(), as_rows(d_x, 3), as_rows(d_logits, 2)
+    )
+    return loss, lambda d_loss, wanted: (times(d_x, d_loss), times(d_logits, d_loss))

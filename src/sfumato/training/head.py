@@ -10,6 +10,8 @@ from sfumato.kernels.bridge import accelerated
 from sfumato.training.layers import Linear, NormGelu, affine, norm_gelu, uniform_parameter
 from sfumato.training.noise import Noise
 
+_MAX_FUSED_OUTPUTS = 4  # each pair repeats the hidden layer; beyond this, storing it costs less
+
 
 def sampling_head(
     rows: Tensor, draws: Tensor, weight: Tensor, bias: Tensor, gain: Tensor | None, shift: Tensor | None
@@ -18,8 +20,13 @@ def sampling_head(
 
     Returns [O, S, M, B, K]. Without gain and shift there is no LayerNorm.
     """
-    if weight.shape[-1] == 2:
+    outputs = weight.shape[-1]
+    if outputs == 2:
         return _two_outputs(rows, draws, weight, bias, gain, shift)
+    if outputs <= _MAX_FUSED_OUTPUTS:
+        weights, biases = (functional.pad(part, (0, outputs % 2)).split(2, -1) for part in (weight, bias))
+        pairs = [_two_outputs(rows, draws, w, b, gain, shift) for w, b in zip(weights, biases, strict=True)]
+        return torch.cat(pairs)[:outputs]
     summed = (rows[:, :, :, None] + draws[:, :, None]).flatten(2, 3)
     hidden = functional.gelu(summed) if gain is None or shift is None else norm_gelu(summed, gain, shift)
     return affine(hidden, weight, bias).unflatten(2, (rows.shape[2], -1)).movedim(-1, 0)

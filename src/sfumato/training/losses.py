@@ -43,10 +43,12 @@ def _unbiased(terms: Callable, x: Tensor, y: Tensor, logits: Tensor | None, batc
 
 
 def _one_vector(values: Tensor, logits: Tensor, y: Tensor) -> bool:
-    return cpu_float32(values) and values.shape[-2:] == (LANES, 1)
+    return cpu_float32(values) and values.shape[-2] == LANES
 
 
-@accelerated(plus.paired_crps, when=_one_vector, compile_on_gpu=True)
+@accelerated(
+    lambda values, logits, y: plus.paired_loss(values.mT, logits, y), when=_one_vector, compile_on_gpu=True
+)
 def paired_loss(values: Tensor, logits: Tensor, y: Tensor) -> Tensor:
     """The CRPS, or energy score, at y [..., D] from two independent sets of values [..., 2, n, D].
 

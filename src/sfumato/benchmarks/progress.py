@@ -15,7 +15,7 @@ class ProgressBar:
     def __init__(self, jobs: list[Job]) -> None:
         self.total = sum(map(cost, jobs))
         self.splits = sum(len(job.splits) for job in jobs)
-        self.ended_cost = self.ended_splits = 0
+        self.ended_cost, self.ended_splits = 0.0, 0
         self.started = self.last_line = time.monotonic()
         self.status = ""
         self.bar = tqdm(

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from sfumato.errors import InputError
 
-MIN_ROWS = 10  # of a file: the fewest that leave a row to test
+MIN_ROWS_TO_FIT = 5
+MIN_ROWS_TO_BENCHMARK = 20  # which leaves two to test
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 100_000_000  # a fit holds several float64 copies

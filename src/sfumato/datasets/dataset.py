@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sfumato.datasets.checks import about, check_size
+from sfumato.datasets.checks import MIN_ROWS_TO_BENCHMARK, about, check_size
 from sfumato.datasets.uci import SPLITS
 from sfumato.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MIN_ROWS = 20
 
 
 class Split(NamedTuple):
@@ -42,8 +40,10 @@ class Dataset:
     probe: Probe | None = None
 
     def __post_init__(self) -> None:
-        if self.rows < MIN_ROWS:
-            raise InputError(f"{self.name} has {self.rows} rows; a benchmark needs at least {MIN_ROWS}")
+        if self.rows < MIN_ROWS_TO_BENCHMARK:
+            raise InputError(
+                f"{self.name} has {self.rows} rows; a benchmark needs at least {MIN_ROWS_TO_BENCHMARK}"
+            )
         with about(self.name):
             check_size(*self.features.shape)
 

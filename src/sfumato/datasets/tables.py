@@ -8,7 +8,7 @@ import pandas as pd
 
 from sfumato.datasets import cells
 from sfumato.datasets.cells import Style
-from sfumato.datasets.checks import MIN_ROWS, about
+from sfumato.datasets.checks import MIN_ROWS_TO_FIT, about
 from sfumato.datasets.delimited import read_sheet
 from sfumato.datasets.schema import (
     CATEGORIES,
@@ -44,9 +44,9 @@ def read_dataset(path: Path | str, targets: list[str]) -> TableData:
             [_target(sheet.cells[name], style.otherwise(Style(sheet.decimal))) for name in targets]
         )
         complete = ~np.isnan(y).any(axis=1)
-        if complete.sum() < MIN_ROWS:
+        if complete.sum() < MIN_ROWS_TO_FIT:
             raise InputError(
-                f"too few rows: {complete.sum()} have a target, and at least {MIN_ROWS} are needed"
+                f"too few rows: {complete.sum()} have a target, and at least {MIN_ROWS_TO_FIT} are needed"
             )
         names = sorted(sheet.cells.columns.difference(targets), key=name_key)
         table = sheet.cells.loc[complete, names]

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from sfumato.datasets.checks import MAX_CELLS
+from sfumato.datasets.checks import MAX_CELLS, MIN_ROWS_TO_FIT
 from sfumato.distributions import Distribution
 from sfumato.errors import InputError
 from sfumato.estimator import inputs
@@ -24,7 +24,6 @@ from sfumato.joint import JointDistribution
 from sfumato.methods.registry import choose_device, find
 from sfumato.methods.settings import MAX_SAMPLES
 
-MIN_ROWS = 5
 PROGRESS_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
 
@@ -66,8 +65,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> "Regressor":
         entry, table = find(self.method), inputs.as_table(X)
         targets = inputs.as_targets(y, len(table))
-        if len(table) < MIN_ROWS:
-            raise InputError(f"too few rows: {len(table)} sample(s), and at least {MIN_ROWS} are needed")
+        if len(table) < MIN_ROWS_TO_FIT:
+            raise InputError(
+                f"too few rows: {len(table)} sample(s), and at least {MIN_ROWS_TO_FIT} are needed"
+            )
         settings, names = entry.resolve(self.settings or {}), inputs.target_names(y, targets.shape[1])
         predictor = Predictor.create(entry, settings, len(names), choose_device(self.device))
         layout, features = Layout.fit(table, inputs.has_names(X))

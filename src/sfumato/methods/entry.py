@@ -16,6 +16,18 @@ class BrokenMethod(InputError):
 
 
 @dataclass(frozen=True)
+class Workload:
+    """Roughly what one split costs a core. It steers the jobs' sizes and order, and the time left."""
+
+    milliseconds_per_row: float = 4.0
+    fixed_seconds: float = 0.0
+    fills_a_core: bool = False  # so that a CPU gains nothing from training splits together
+
+    def seconds(self, rows: int) -> float:
+        return self.fixed_seconds + self.milliseconds_per_row * rows / 1000
+
+
+@dataclass(frozen=True)
 class Entry(ABC):
     """Cheap to make and to send to a worker: the method's code runs only once it is needed."""
 
@@ -38,6 +50,10 @@ class Entry(ABC):
     def batched(self) -> bool:
         """Whether it trains many splits together."""
         return issubclass(self.load(), Method)
+
+    @property
+    def workload(self) -> Workload:
+        return Workload()
 
     @property
     def several_targets(self) -> bool:

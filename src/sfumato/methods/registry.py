@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sfumato.errors import InputError
 from sfumato.methods.builtin import ALIASES, BUILTIN
-from sfumato.methods.entry import Entry
+from sfumato.methods.entry import Entry, Workload
 from sfumato.methods.plugins import class_plugins, file_plugins, package_plugins, register
 from sfumato.methods.settings import Settings
 
@@ -31,6 +31,10 @@ class BuiltinEntry(Entry):
     @property
     def batched(self) -> bool:
         return True
+
+    @property
+    def workload(self) -> Workload:
+        return BUILTIN[self.name].workload
 
     @property
     def several_targets(self) -> bool:

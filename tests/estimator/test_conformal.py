@@ -73,10 +73,12 @@ def test_out_of_fold_predictions_are_matched_with_their_own_rows(problem, monkey
     def off_by_one(self, split, X, rows):
         return Samples(X[:, :1] + 1)
 
+    monkeypatch.setattr(Marginal, "cross_validates", True)
+    monkeypatch.setattr(Marginal, "held_out_rows", lambda self, split: np.arange(100, 700))
     monkeypatch.setattr(Marginal, "out_of_fold", off_by_one)
     X, _ = problem(700)
     scores = Regressor("marginal").fit(X, X[:, 0]).held_out_
-    assert scores.rows.tolist() == [700, 700]
+    assert scores.rows.tolist() == [600, 600]
     assert scores.crps.iloc[0] == pytest.approx(1)
 
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from sfumato import Regressor
-from sfumato.methods.plus.blend import Draws, greedy_picks, mean_score
+from sfumato import Regressor, Samples
+from sfumato.methods.plus.draws import Draws, greedy_picks, mean_score
 from sfumato.methods.plus.folds import Folds
 from sfumato.methods.plus.network import PlusNetwork
 from sfumato.methods.plus.recipe import CANDIDATES
+from sfumato.methods.plus.warp import Warp, fit_warps
 from sfumato.scoring import crps
 from sfumato.training import Noise
 
@@ -73,6 +74,75 @@ def test_out_of_fold_predictions_have_not_seen_their_rows(quick):
     rows = random.permutation(100)
     seen, unseen = method.predict(0, X[rows]).mean(), method.out_of_fold(0, X[rows], rows).mean()
     assert np.corrcoef(unseen, y[rows])[0, 1] < 0.3 < np.corrcoef(seen, y[rows])[0, 1]
+
+
+def test_many_rows_train_only_the_folds_that_the_choices_need(quick):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(6000, 2))
+    method = quick("wcrps-plus", effort=0.02, candidates=2, finalists=1, refits=1)
+    method.fit(X[None], X[None, :, 0], [0])
+    rows = method.held_out_rows(0)
+    assert (len(method.network.rates), len(rows)) == (2, 2400)
+    assert np.corrcoef(method.out_of_fold(0, X[rows[:300]], rows[:300]).mean(), X[rows[:300], 0])[0, 1] > 0.9
+
+
+def test_threads_change_no_prediction(quick, splits):
+    X, y = splits
+    means = []
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        method, reports = quick("wcrps-plus"), []
+        method.fit(X[:1], y[:1], [0], reports.append)
+        assert (torch.get_num_threads(), reports[-1]) == (threads, 1)
+        means.append(method.predict(0, X[1]).mean())
+    np.testing.assert_allclose(*means, atol=1e-5)
+
+
+def mean_crps(quick, X, y, **settings):
+    method = quick("wcrps-plus", effort=0.2, candidates=4, finalists=1, folds=3, refits=1, **settings)
+    method.fit(X[None, :400], y[None, :400], [0])
+    return method.predict(0, X[400:]).crps(y[400:]).mean()
+
+
+def test_warps_rescue_features_with_wild_values(quick):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(700, 2))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] + 0.1 * random.normal(size=700)
+    X[:2] = -99_999
+    assert mean_crps(quick, X, y) < 0.5 * mean_crps(quick, X, y, warps=False)
+
+
+def test_sparsity_shuts_out_useless_features(quick):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(700, 25))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.1 * random.normal(size=700)
+    assert mean_crps(quick, X, y) < 0.8 * mean_crps(quick, X, y, sparsity=False)
+
+
+def test_a_warp_is_invertible_and_leaves_gaussian_and_binary_columns_alone():
+    z = np.random.default_rng(0).normal(size=3000)
+    values = torch.tensor(np.stack([np.exp(2 * z), z, z > 2], 1), dtype=torch.float32)[None]
+    warp = Warp(1, 3)
+    warp.table[0] = torch.tensor(fit_warps(values[0].numpy()))
+    warped = warp(values)
+    assert np.corrcoef(warped[0, :, 0], z)[0, 1] > 0.98
+    torch.testing.assert_close(warped[..., 1:], values[..., 1:])
+    torch.testing.assert_close(warp.inverse(warped), values, rtol=1e-4, atol=1e-5)
+    assert warp.inverse(warped + 1e4)[..., 0].max() < 3 * values.max()
+
+
+def test_stretch_and_disagreement_scale_their_own_parts_of_the_variance():
+    torch.manual_seed(0)
+    draws = Draws(torch.randn(3, 1, 50, 1) + torch.randn(3, 1, 1, 1), torch.rand(3, 1, 50).softmax(-1))
+    weights = np.array([0.5, 0.2, 0.3])
+    members = Samples(draws.values[:, 0, :, 0].numpy(), draws.shares[:, 0].numpy())
+    mean, within = weights @ members.mean(), weights @ members.std() ** 2
+    values, shares = draws.mixed(weights, stretch=2, disagreement=0.5)
+    mixture = Samples(values[0, :, 0].numpy(), shares[0].numpy())
+    assert mixture.mean() == pytest.approx(mean, abs=1e-5)
+    assert mixture.std() ** 2 == pytest.approx(
+        4 * within + weights @ (members.mean() - mean) ** 2 / 4, rel=1e-4
+    )
 
 
 def test_greedy_picks_equal_a_direct_search():

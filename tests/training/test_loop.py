@@ -33,13 +33,23 @@ def run(script, patience):
 
 def test_each_split_stops_alone_and_keeps_its_best_weights():
     script = [[[v] for v in values] for values in ([3.0, 1, 2, 2, 2, 0, 0], [7.0, 6, 5, 4, 3, 2, 9])]
-    epochs, network = run(script, patience=2)
-    assert epochs == [5, 7]
+    trained, network = run(script, patience=2)
+    assert trained == ([5, 7], [2, 6])
     assert network.weight.tolist() == pytest.approx([-2, -6], abs=1e-4)
 
 
+def test_without_validation_each_split_ends_at_its_own_stop():
+    network, rows = Scripted([[0.0]] * 3), Rows(torch.zeros(3, 4, 1), torch.zeros(3, 4, 1))
+    reports = []
+    trained = train(network, rows, None, Schedule(6, [4], np.ones_like), range(3), reports.append, [4, 0, 6])
+    assert trained.epochs == [4, 1, 6]
+    assert network.weight.tolist() == pytest.approx([-4, -1, -6], abs=1e-4)
+    assert reports == sorted(reports)
+    assert reports[-1] == 1
+
+
 def test_a_second_criterion_resets_the_patience_but_saves_nothing():
-    epochs, network = run([[[1.0, 9], [2, 8], [2, 7], [2, 7], [2, 7], [0, 0]]], patience=1)
+    (epochs, _), network = run([[[1.0, 9], [2, 8], [2, 7], [2, 7], [2, 7], [0, 0]]], patience=1)
     assert (epochs, network.epoch.tolist()) == ([5], [1])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sfumato.distributions import Distribution
 from sfumato.estimator.conformal import LEVELS, Calibration, nearest_level, tails
 from sfumato.estimator.predictor import Predictor
-from sfumato.methods.base import Method, Progress
+from sfumato.methods.base import Progress
 from sfumato.methods.registry import find
 
 MAX_HELD_OUT = 10_000  # enough to fix a coverage to about 0.3%
@@ -24,7 +24,7 @@ class HeldOut:
     y: np.ndarray  # [n, D]
     crps: np.ndarray  # [n, D]
     bounds: np.ndarray  # [n, D, L, 2], raw intervals at each of the LEVELS
-    out_of_fold: bool
+    rows: np.ndarray | None  # among the training rows, if predicted out of fold
 
     @classmethod
     def of(
@@ -34,7 +34,7 @@ class HeldOut:
             return np.column_stack([law.crps(y[chunk, target]), law.quantile(tails(LEVELS).ravel())])
 
         table = predictor.summarise(X, statistics, rows)
-        return cls(y, table[..., 0], table[..., 1:].reshape(*y.shape, len(LEVELS), 2), rows is not None)
+        return cls(y, table[..., 0], table[..., 1:].reshape(*y.shape, len(LEVELS), 2), rows)
 
     def calibration(self) -> Calibration:
         return Calibration.of(self.bounds, self.y)
@@ -59,18 +59,17 @@ def fit_and_hold_out(
     predictor: Predictor, X: np.ndarray, y: np.ndarray, seed: int, progress: Progress
 ) -> HeldOut:
     """Fit shuffled rows: all of them if the method predicts out of fold, else all but the first fifth."""
-    if type(predictor.method).out_of_fold is not Method.out_of_fold:
+    if predictor.method.cross_validates:
         predictor.fit(X, y, seed, progress)
-        rows = np.arange(min(len(X), MAX_HELD_OUT))
-        if predictor.predict(X[:1], rows[:1]):
-            return HeldOut.of(predictor, X[rows], y[rows], rows)
+        rows = predictor.held_out_rows()[:MAX_HELD_OUT]
+        return HeldOut.of(predictor, X[rows], y[rows], rows)
     count = min(max(len(X) // 5, min(FINITE_ROWS, len(X) // 3)), MAX_HELD_OUT)
     predictor.fit(X[count:], y[count:], seed, progress)
     return HeldOut.of(predictor, X[:count], y[:count])
 
 
 def beside_marginal(held: HeldOut, y: np.ndarray, method: str, targets: list[str]) -> pd.DataFrame:
-    """The method's scores and those of `marginal` on the same rows, which are the first of y [N, D]."""
+    """The method's scores and those of `marginal` on the same rows. y [N, D] holds all targets."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # an infinite width shows itself
         tables = [(method, held.scores()), ("marginal", _marginal(held, y).scores())]
     named = [table.assign(target=targets, method=name, rows=len(held.y)) for name, table in tables]
@@ -78,8 +77,8 @@ def beside_marginal(held: HeldOut, y: np.ndarray, method: str, targets: list[str
 
 
 def _marginal(like: HeldOut, y: np.ndarray) -> HeldOut:
-    held, entry, parts = np.arange(len(like.y)), find("marginal"), []
-    for rows in np.array_split(held, 5) if like.out_of_fold else [held]:
+    entry, parts = find("marginal"), []
+    for rows in [np.arange(len(like.y))] if like.rows is None else np.array_split(like.rows, 5):
         predictor = Predictor(entry.create({}), y.shape[1], joint=False)
         others = np.delete(y, rows, axis=0)[:MARGINAL_ROWS]
         predictor.fit(np.zeros((len(others), 1)), others, seed=0)

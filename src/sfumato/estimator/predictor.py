@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,11 @@ class Predictor:
         """Each fit's distributions. With `rows`, X are those training rows, predicted out of fold."""
         if rows is None:
             return [self.method.predict(fit, X) for fit in range(self.fits)]
-        folded = [self.method.out_of_fold(fit, X, rows) for fit in range(self.fits)]
-        return [distribution for distribution in folded if distribution is not None]
+        return [self.method.out_of_fold(fit, X, rows) for fit in range(self.fits)]
+
+    def held_out_rows(self) -> np.ndarray:
+        """The training rows that every fit can predict out of fold."""
+        return reduce(np.intersect1d, map(self.method.held_out_rows, range(self.fits)))
 
     def summarise(self, X: np.ndarray, statistic: Statistic, rows: np.ndarray | None = None) -> np.ndarray:
         """A statistic of every row and target [N, D, ...]."""

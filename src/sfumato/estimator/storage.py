@@ -15,14 +15,13 @@ from sfumato.datasets.checks import about
 from sfumato.errors import InputError
 from sfumato.estimator.conformal import Calibration
 from sfumato.estimator.layout import Layout
+from sfumato.estimator.migrations import Arrays, migrate
 from sfumato.estimator.predictor import Predictor
 from sfumato.methods.builtin import BUILTIN
 from sfumato.methods.registry import find
 from sfumato.results.files import write_atomic
 
 FORMAT_VERSION = 1
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,10 @@ def read_model(path: Path, device: str) -> Model:
         name = description["method"]
         if name not in BUILTIN or BUILTIN[name].version < description["method_version"]:
             raise InputError(f"it holds a version of {name!r} that this sfumato lacks; upgrade, or fit again")
+    state = _group(arrays, "method/")
+    migrate(name, description["method_version"], description["settings"], state)
     predictor = Predictor.create(find(name), description["settings"], len(description["targets"]), device)
-    predictor.method.restore(_group(arrays, "method/"))
+    predictor.method.restore(state)
     calibration = _group(arrays, "calibration/")
     return Model(
         **{field: description[field] for field in PLAIN_FIELDS},

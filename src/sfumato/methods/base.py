@@ -22,6 +22,8 @@ def no_progress(fraction: float) -> None:
 class Method(ABC):
     """Fits S splits at once. A split's result depends on its own rows and seed alone."""
 
+    cross_validates = False  # whether it has `held_out_rows` and `out_of_fold`
+
     def __init__(self, settings: Any, device: str = "cpu") -> None:
         self.settings = settings
         self.device = device
@@ -43,11 +45,13 @@ class Method(ABC):
         A row can take 10,000s of numbers, so pass about a thousand rows at a time.
         """
 
-    def out_of_fold(
-        self, split: int, X: np.ndarray, rows: np.ndarray
-    ) -> Distribution | JointDistribution | None:
-        """Predictions for training rows `rows` (features X) by models that did not fit them, if any."""
-        return None
+    def held_out_rows(self, split: int) -> np.ndarray:
+        """The training rows that `out_of_fold` can predict."""
+        raise NotImplementedError
+
+    def out_of_fold(self, split: int, X: np.ndarray, rows: np.ndarray) -> Distribution | JointDistribution:
+        """Predictions for training rows `rows`, with features X, by models that did not fit them."""
+        raise NotImplementedError
 
     def state(self) -> dict[str, np.ndarray]:
         """All that `restore` needs beside the settings, as plain arrays."""

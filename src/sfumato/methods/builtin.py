@@ -71,7 +71,8 @@ BUILTIN = {
         "cross-validated mix of sampling networks",
         "plus:WcrpsPlus",
         PlusSettings(),
-        Workload(13, fixed_seconds=20, fills_a_core=True),
+        Workload(9, fixed_seconds=20, fills_a_core=True),
+        version=2,
     ),
     "marginal": Builtin(
         "the training targets, features ignored", "marginal:Marginal", Settings(), Workload(0.1)

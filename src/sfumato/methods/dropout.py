@@ -128,7 +128,7 @@ class Dropout(NetworkMethod):
         network.penalties = self.tensor(SQUARED_LENGTH_SCALE * (1 - rates) / (2 * fitted * taus))
         batches = [min(size, fitted - start) for start in range(0, fitted, size)]
         schedule = Schedule(self.settings.max_epochs, batches, lambda done: np.full_like(done, LEARNING_RATE))
-        self.epochs = train(network, rows, None, schedule, seeds, progress)
+        self.epochs = train(network, rows, None, schedule, seeds, progress).epochs
         return network, rest
 
     @torch.no_grad()

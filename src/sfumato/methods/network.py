@@ -42,7 +42,7 @@ class NetworkMethod(Method):
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
     ) -> None:
         rows, validation = self.prepare(X, y, seeds, fitted=fit_count(X.shape[1]))
-        self.epochs = train(self.network, rows, validation, self.schedule(X.shape[1]), seeds, progress)
+        self.epochs = train(self.network, rows, validation, self.schedule(X.shape[1]), seeds, progress).epochs
 
     def prepare(self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], fitted: int) -> tuple[Rows, Rows]:
         """Standardise on the first `fitted` rows and build the network. Returns those rows and the rest."""
@@ -103,9 +103,9 @@ def check_trained(network: Stack) -> None:
         raise InputError("training diverged: the network's weights are not finite")
 
 
-def network_state(network: Stack) -> dict[str, np.ndarray]:
-    return {f"network.{name}": value.numpy(force=True) for name, value in network.state_dict().items()}
+def network_state(network: Stack, name: str = "network") -> dict[str, np.ndarray]:
+    return {f"{name}.{part}": value.numpy(force=True) for part, value in network.state_dict().items()}
 
 
-def restore_network(network: Stack, state: dict[str, np.ndarray]) -> None:
-    network.load_state_dict({name: torch.tensor(state[f"network.{name}"]) for name in network.state_dict()})
+def restore_network(network: Stack, state: dict[str, np.ndarray], name: str = "network") -> None:
+    network.load_state_dict({part: torch.tensor(state[f"{name}.{part}"]) for part in network.state_dict()})

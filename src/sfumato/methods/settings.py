@@ -109,9 +109,12 @@ class PbpSettings(Settings):
 class PlusSettings(Settings):
     effort: float = within(1.0, 0.001, 100)  # training time is proportional to it
     folds: int = within(5, 2, 20)
-    candidates: int = within(8, 1, 8)  # how many of the recipe's candidates compete
+    candidates: int = within(12, 1, 12)  # how many of the recipe's candidates compete
     finalists: int = within(4, 1, 20)
+    refits: int = within(3, 0, 20)  # networks of each finalist that train on all rows
     embedding: bool = True
+    sparsity: bool = True  # let candidates shut features out
+    warps: bool = True  # let candidates reshape skewed features and targets
     muon: bool = True  # false: AdamW for every weight
     calibrate: bool = True  # choose the spread and the bandwidth out of fold
     atoms: bool = True  # put mass on repeated target values

@@ -37,6 +37,11 @@ class Schedule:
     validate_every: int = 1  # epochs
 
 
+class Trained(NamedTuple):
+    epochs: list[int]  # that each split ran
+    kept: list[int]  # the epoch whose weights it ends with
+
+
 def even_batches(rows: int, size: int) -> list[int]:
     """rows // size batches whose sizes differ by at most one."""
     count = max(1, rows // size)
@@ -57,33 +62,36 @@ def train(
     schedule: Schedule,
     seeds: Sequence[int],
     progress: Callable[[float], None] = lambda fraction: None,
-) -> list[int]:
-    """Train all splits of `network` together with AdamW, and return how many epochs each ran.
+    stops: Sequence[int] | None = None,
+) -> Trained:
+    """Train all splits of `network` together. A split leaves the stack when it stops.
 
-    With validation rows, each split ends with its best weights, and leaves the stack when it stops.
+    With validation rows, it ends with its best weights. Without, it can have its own last epoch in `stops`.
     """
     trainer = Trainer(network, rows, validation, schedule, seeds)
     stopping = Stopping(len(seeds), schedule.patience)
-    epochs = np.zeros(len(seeds), int)
+    last = np.array(stops or [schedule.epochs] * len(seeds))
+    epochs, kept = np.zeros((2, len(seeds)), int)
     for epoch in range(1, schedule.epochs + 1):
         trainer.run_epoch()
-        epochs[trainer.splits] = epoch
+        splits = trainer.splits
+        epochs[splits] = epoch
+        keep = stopped = last[splits] <= epoch
         if validation is not None and (schedule.epochs - epoch) % schedule.validate_every == 0:
-            improved = np.flatnonzero(stopping.observe(trainer.splits, trainer.validate()))
-            if len(improved):
-                network.assign(trainer.splits[improved].tolist(), trainer.network, improved.tolist())
-            stopped = stopping.exhausted(trainer.splits)
-            if stopped.all():
-                break
-            if stopped.any():
-                trainer.keep(np.flatnonzero(~stopped))
-        progress(1 - len(trainer.splits) / len(seeds) * (1 - epoch / schedule.epochs))
-    if validation is None:
-        network.load_state_dict(trainer.network.state_dict())
-    else:
+            keep = stopping.observe(splits, trainer.validate())
+            stopped = stopped | stopping.exhausted(splits)
+        if keep.any():
+            network.assign(splits[keep].tolist(), trainer.network, np.flatnonzero(keep).tolist())
+            kept[splits[keep]] = epoch
+        progress(1 - np.sum(last[splits[~stopped]] - epoch) / last.clip(1).sum())
+        if stopped.all():
+            break
+        if stopped.any():
+            trainer.keep(np.flatnonzero(~stopped))
+    if validation is not None:
         for value in network.parameters():  # so that untrained weights cannot pass for a result
             value.detach()[stopping.never_finite()] = torch.nan
-    return epochs.tolist()
+    return Trained(epochs.tolist(), kept.tolist())
 
 
 class Trainer:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import torch
 
 from sfumato.benchmarks.experiments import digits, paraboloid, picture
 from sfumato.benchmarks.experiments.settings import Budget, DigitSettings, ParaboloidSettings, PictureSettings
@@ -19,6 +18,7 @@ from sfumato.errors import InputError
 from sfumato.results import figures
 from sfumato.results.environment import describe
 from sfumato.results.figures import Arrays, FigureResult, Recipe, Scores
+from sfumato.training.threads import one_thread_per_operation
 
 VERSION = 1  # raise it when a change to the code changes results
 DEMO_SETTINGS = {"side": 150, "steps": 1500, "batch_size": 16, "width": 64}
@@ -94,13 +94,8 @@ def _once(
         return stored
     log.info("training the models for %s", name)
     environment, wall, cpu = describe(device), time.monotonic(), time.process_time()
-    # Steps this small gain little from threads, which stall badly on a busy machine.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_thread_per_operation():
         scores, arrays = compute()
-    finally:
-        torch.set_num_threads(threads)
     costs = {"seconds": time.monotonic() - wall, "cpu_seconds": time.process_time() - cpu}
     result = FigureResult(recipe, scores, arrays, {**costs, "threads": 1, **environment})
     figures.save(result, folder)

@@ -1,10 +1,7 @@
 """Turning several networks' samples into one distribution, by rules chosen on out-of-fold rows."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
-from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,53 +10,31 @@ from torch import Tensor
 from sfumato.density import bandwidths
 from sfumato.distributions import GaussianMixture, Samples
 from sfumato.joint import JointSamples
-from sfumato.methods.plus.network import score_terms
+from sfumato.methods.plus.draws import Draws, greedy_picks, mean_score
+from sfumato.mixtures import mixture_log_prob
 
-STRETCHES = (1.0, 0.7, 0.85, 1.15, 1.3, 1.5, 1.8, 2.2)
+STRETCHES = (0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5, 1.8, 2.2)
+NEARLY_BEST = 1.005  # times the lowest score
+COVERAGE, COVERAGE_SLACK = 0.9, 0.015
 SMOOTHINGS = (1.0, 0.15, 0.25, 0.35, 0.5, 0.7, 1.4, 2.0, 3.0)
 RADII = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # in standard deviations of the target
+REFIT_SHARE = 0.7  # of a prediction's mass
+# The stretch was chosen for a few networks, whose disagreement partly stands for the error of their mean.
+# Many networks have less of that error and more disagreement, so it is scaled down by this.
+DISAGREEMENT = 0.7
 
 
-class Draws(NamedTuple):
-    """Samples of C networks for N rows."""
-
-    values: Tensor  # [C, N, K, D]
-    shares: Tensor  # [C, N, K]
-
-    def stretched(self, factor: float) -> Self:
-        """Each network's samples, moved away from their mean by `factor`."""
-        means = (self.shares[..., None] * self.values).sum(2, keepdim=True)
-        return self._replace(values=means.lerp(self.values, factor))
-
-    def mixed(self, weights: Sequence[float] | np.ndarray) -> tuple[Tensor, Tensor]:
-        """Values [N, n, D] and shares [N, n] of the mixture of the networks that have weight."""
-        used = np.flatnonzero(weights)
-        scale = self.shares.new_tensor(np.asarray(weights)[used] / np.sum(weights))[:, None, None]
-        return self.values[used].transpose(0, 1).flatten(1, 2), (self.shares[used] * scale).transpose(
-            0, 1
-        ).flatten(1)
-
-
-def mean_score(values: Tensor, shares: Tensor, y: Tensor) -> float:
-    accuracy, spread = score_terms(values, shares, y)
-    return (accuracy - spread / 2).double().mean().item()
-
-
-def greedy_picks(draws: Draws, y: Tensor, count: int) -> list[int]:
-    """Pick networks one by one, repeats allowed, each time the one that most improves their mixture.
-
-    A mixture's score is a quadratic form w' G w in its weights, and G follows from the scores of pairs.
-    """
-    unit = np.eye(len(draws.values))
-    pairs = np.empty_like(unit)
-    for i, j in combinations_with_replacement(range(len(unit)), 2):
-        pairs[i, j] = pairs[j, i] = mean_score(*draws.mixed(unit[i] + unit[j]), y)
-    form = 2 * pairs - (pairs.diagonal()[:, None] + pairs.diagonal()) / 2
-    picks: list[int] = []
-    for _ in range(count):
-        counts = unit[picks].sum(0) + unit
-        picks.append(int(np.einsum("ci,ij,cj->c", counts, form, counts).argmin()))
-    return picks
+def choose_stretch(draws: Draws, weights: np.ndarray, y: Tensor) -> float:
+    """The score is nearly flat around its best stretch, so the central interval's coverage decides there."""
+    scores, misses = [], []
+    for stretch in STRETCHES:
+        values, shares = draws.mixed(weights, stretch)
+        levels = (shares[..., None] * (values < y[:, None])).sum(1)
+        covered = ((levels - 0.5).abs() < COVERAGE / 2).double().mean().item()
+        scores.append(mean_score(values, shares, y))
+        misses.append(max(abs(covered - COVERAGE), COVERAGE_SLACK))
+    too_costly = np.array(scores) > NEARLY_BEST * min(scores)
+    return STRETCHES[np.lexsort([scores, misses, too_costly])[0]]
 
 
 def find_atoms(y: np.ndarray) -> np.ndarray:
@@ -98,6 +73,7 @@ class Blend:
     sd: np.ndarray  # [D]
     weights: np.ndarray  # [C]
     stretch: float
+    disagreement: float
     smoothing: float
     radii: np.ndarray  # [D]
     atoms: list[np.ndarray]  # D sorted arrays
@@ -118,15 +94,11 @@ class Blend:
             torch.tensor(y, device=draws.values.device),
         )
         weights = np.bincount(greedy_picks(draws, standard, 20), minlength=len(draws.values)) / 20
-
-        def best(options: Sequence[float], score: Callable[[float], float]) -> float:
-            return min(options, key=score) if calibrate else options[0]
-
-        stretch = best(
-            STRETCHES, lambda factor: mean_score(*draws.stretched(factor).mixed(weights), standard)
+        stretch, disagreement = (
+            (choose_stretch(draws, weights, standard), DISAGREEMENT) if calibrate else (1, 1)
         )
-        blend = cls(mean, sd, weights, stretch, 1.0, np.zeros(len(mean)), atoms)
-        values, shares = blend._mixed(draws, stretch)
+        blend = cls(mean, sd, weights, stretch, disagreement, 1.0, np.zeros(len(mean)), atoms)
+        values, shares = blend._in_own_units(*draws.mixed(weights, stretch))
         for target in (target for target, found in enumerate(atoms) if len(found)):
 
             def snapped_score(radius: float, target: int = target) -> float:
@@ -134,35 +106,45 @@ class Blend:
                 return mean_score(snapped[..., None], shares, targets[:, target, None])
 
             blend.radii[target] = min(RADII, key=snapped_score)
-        if len(mean) > 1 or not values.isfinite().all():  # a diverged split fails alone, when it predicts
+        diverged = not values.isfinite().all()  # such a split fails alone, when it predicts
+        if len(mean) > 1 or diverged or not calibrate:
             return blend
-        density = Samples(values[..., 0], shares).density()
+        centres = values[..., 0]
+        widths = bandwidths(centres, shares)
 
         def nll(factor: float) -> float:
-            return (
-                -GaussianMixture(density.means, density.sds * factor, shares).log_prob(targets).mean().item()
-            )
+            return -mixture_log_prob(centres, widths * factor, shares, targets).mean().item()
 
-        return replace(blend, smoothing=best(SMOOTHINGS, nll))
+        return replace(blend, smoothing=min(SMOOTHINGS, key=nll))
 
-    def distribution(self, draws: Draws, stretch: float) -> Samples | JointSamples:
-        """From the draws of the C finalists, or of each finalist's several folds in turn."""
-        values, shares = self._mixed(draws, stretch)
+    def of_one_fold(self, draws: Draws) -> Samples | JointSamples:
+        """From the draws of the C finalists."""
+        return self._distribution(*draws.mixed(self.weights, self.stretch))
+
+    def of_all_networks(self, *groups: Draws) -> Samples | JointSamples:
+        """From the draws of each finalist's folds in turn, and then of its refits, if it has any."""
+        weights = []
+        for draws, share in zip(groups, (1 - REFIT_SHARE, REFIT_SHARE), strict=False):
+            each = len(draws.values) // len(self.weights)
+            weights += list(self.weights.repeat(each) * share / each)
+        return self._distribution(*Draws.joined(groups, 0).mixed(weights, self.stretch, self.disagreement))
+
+    def _distribution(self, standard: Tensor, shares: Tensor) -> Samples | JointSamples:
+        values, shares = self._in_own_units(standard, shares)
         columns = zip(values.unbind(-1), self.atoms, self.radii * self.sd, strict=True)
         snapped = [snap(column, values.new_tensor(atoms), radius) for column, atoms, radius in columns]
         if len(snapped) > 1:
             return JointSamples(torch.stack(snapped, -1), shares).rescaled(0, 1)
         return SnappedSamples(snapped[0], shares, values[..., 0], self.smoothing).rescaled(0, 1)
 
-    def _mixed(self, draws: Draws, stretch: float) -> tuple[Tensor, Tensor]:
-        weights = self.weights.repeat(len(draws.values) // len(self.weights))
-        values, shares = (part.double() for part in draws.stretched(stretch).mixed(weights))
-        return values * values.new_tensor(self.sd) + values.new_tensor(self.mean), shares
+    def _in_own_units(self, standard: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+        values = standard.double()
+        return values.mul_(values.new_tensor(self.sd)).add_(values.new_tensor(self.mean)), shares.double()
 
     def state(self, prefix: str) -> dict[str, np.ndarray]:
         arrays = {
             "weights": self.weights,
-            "factors": np.array([self.stretch, self.smoothing]),
+            "factors": np.array([self.stretch, self.disagreement, self.smoothing]),
             "radii": self.radii,
         }
         arrays |= {f"atoms{target}": atoms for target, atoms in enumerate(self.atoms)}
@@ -172,6 +154,7 @@ class Blend:
     def from_state(
         cls, state: dict[str, np.ndarray], prefix: str, mean: np.ndarray, sd: np.ndarray
     ) -> "Blend":
-        stretch, smoothing = state[f"{prefix}factors"].tolist()
+        stretch, disagreement, smoothing = state[f"{prefix}factors"].tolist()
         atoms = [state[f"{prefix}atoms{target}"] for target in range(len(mean))]
-        return cls(mean, sd, state[f"{prefix}weights"], stretch, smoothing, state[f"{prefix}radii"], atoms)
+        weights, radii = state[f"{prefix}weights"], state[f"{prefix}radii"]
+        return cls(mean, sd, weights, stretch, disagreement, smoothing, radii, atoms)

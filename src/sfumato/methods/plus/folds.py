@@ -4,7 +4,7 @@ import numpy as np
 
 from sfumato.training.noise import generator
 
-MAX_SCORED_ROWS = 1000  # of a fold; more would sharpen no choice
+SCORED_ROWS = 2000  # enough for any choice: no more folds are trained than hold out this many
 
 
 class Folds:
@@ -15,6 +15,7 @@ class Folds:
         self._order = generator(seed, "folds").permutation(rows)
         self._starts = np.arange(self.count) * rows // self.count
         self._held = -(-rows // self.count)  # a short fold also holds out its successor's first row
+        self.needed = min(self.count, -(-SCORED_ROWS // self._held))
         self.of_row = np.searchsorted(self._starts, self._order.argsort(), side="right") - 1
 
     def fitted(self, fold: int) -> np.ndarray:
@@ -22,4 +23,4 @@ class Folds:
 
     def scored(self, fold: int) -> np.ndarray:
         """Rows that the fold's networks never fit."""
-        return np.roll(self._order, -self._starts[fold])[: min(self._held, MAX_SCORED_ROWS)]
+        return np.roll(self._order, -self._starts[fold])[: min(self._held, SCORED_ROWS)]

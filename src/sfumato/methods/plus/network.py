@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sfumato.methods.plus.recipe import Candidate
+from sfumato.methods.plus.warp import Warp
 from sfumato.scoring import crps_terms, energy_terms
 from sfumato.training import Linear, Noise, Stack
 from sfumato.training.head import sampling_head
@@ -20,10 +21,6 @@ HEAD_WIDTH = 32
 SHARPNESS = 4  # multiplies the noise layer, so that gaps between modes open before the trunk overfits
 STRATA = 16  # draws in each of the loss's two sets
 VALIDATION_DRAWS = 64
-
-
-def soft_clip(x: np.ndarray) -> np.ndarray:
-    return x / np.hypot(1, x / 3)
 
 
 def normal_grid(count: int, dimensions: int) -> Tensor:
@@ -44,6 +41,8 @@ class PlusNetwork(Stack):
     rates: Tensor
     factors: Tensor
     gate: Tensor
+    linear: Tensor
+    sparsity: Tensor
 
     def __init__(
         self,
@@ -57,7 +56,7 @@ class PlusNetwork(Stack):
         super().__init__()
         self.targets, self.muon = targets, muon
         table = torch.tensor(candidates, dtype=torch.float32)
-        frequencies, rates, factors = table[:, 0], table[:, 1], table[:, 2:]
+        frequencies, rates, factors = table[:, 0], table[:, 1], table[:, 2:4]
         waves = (2 * init.uniform(features, 2 + EMBEDDING, COSINES) - 1) * COSINES**-0.5
         waves[:, :, 0] = init.normal(features, COSINES) * frequencies[:, None, None]
         waves[:, :, 1] = init.uniform(features, COSINES)
@@ -67,6 +66,10 @@ class PlusNetwork(Stack):
         self.register_buffer("gate", gate)
         self.register_buffer("rates", rates.contiguous())
         self.register_buffer("factors", factors.contiguous())
+        self.register_buffer("linear", table[:, 4].contiguous())
+        self.register_buffer("sparsity", table[:, 5].contiguous())
+        self.feature_warp, self.target_warp = Warp(len(init), features), Warp(len(init), targets)
+        self.slopes = nn.Parameter(torch.zeros(len(init), features, targets))
         self.input_scale = nn.Parameter(torch.ones_like(gate))
         sizes = [features * (1 + EMBEDDING), *widths]
         self.hidden = nn.ModuleList(Linear(init, 1, *pair) for pair in zip(sizes, widths, strict=False))
@@ -76,6 +79,11 @@ class PlusNetwork(Stack):
 
     def muon_matrices(self) -> list[tuple[Tensor, Tensor]]:
         return [(layer.get_parameter("weight"), self.factors) for layer in self.hidden] if self.muon else []
+
+    def inputs(self, x: Tensor) -> Tensor:
+        """Standardised features [S, B, F] as the other methods take them: warped, then softly clipped."""
+        x = self.feature_warp(x)
+        return x / (1 + (x / 3).square()).sqrt()
 
     def forward(self, x: Tensor, z: Tensor, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
         """Values [S, B, K, D] and logits [S, B, K] for draws z [S, K, D]. With `noise`, dropout is on."""
@@ -90,16 +98,16 @@ class PlusNetwork(Stack):
         out = sampling_head(rows, draws, self.output.weight, self.output.bias, None, None).squeeze(2)
         shape, logits = out.split([self.targets, 1])
         spread = functional.softplus(scale).transpose(1, 2)
-        return torch.addcmul(
-            location.transpose(1, 2), spread, shape.movedim(0, -1) + z[:, None]
-        ), logits.squeeze(0)
+        centre = location.squeeze(1).baddbmm(x, self.slopes * self.linear[:, None, None])[:, :, None]
+        return torch.addcmul(centre, spread, shape.movedim(0, -1) + z[:, None]), logits.squeeze(0)
 
     def loss(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
         levels = noise.uniform(2, STRATA, self.targets)
         levels[..., 0] = (levels[..., 0] + torch.arange(STRATA, device=x.device)) / STRATA
         z = torch.special.ndtri(levels.clamp(1e-6, 1 - 1e-6)).flatten(1, 2)
         values, logits = self(x, z, noise)
-        return paired_loss(values.unflatten(2, (2, -1)), logits.unflatten(2, (2, -1)), y)
+        penalty = self.sparsity[:, None] * torch.linalg.vector_norm(self.input_scale, dim=-1).sum(-1)
+        return paired_loss(values.unflatten(2, (2, -1)), logits.unflatten(2, (2, -1)), y) + penalty
 
     def on_grid(self, x: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """Values [S, B, draws, D] and shares [S, B, draws] at evenly spread noise."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sfumato.methods.settings import PlusSettings
 from sfumato.training import Schedule
 from sfumato.training.loop import cosine_rate, even_batches
 
@@ -14,17 +15,26 @@ class Candidate(NamedTuple):
     dropout: float
     pace: float = 1.0  # multiplies the hidden layers' learning rate
     decay: float = 1.0  # multiplies their weight decay
+    linear: bool = False  # add a linear function of the features to the location
+    sparsity: float = 0.0  # the penalty that shuts features out
+    warp_features: bool = False
+    warp_targets: bool = False
 
 
+_WARPED = {"warp_features": True, "warp_targets": True}
 CANDIDATES = (
-    Candidate(0.5, 0.03),
-    Candidate(0.0, 0.1, pace=0.05),
-    Candidate(0.0, 0.0),
-    Candidate(0.3, 0.0),
-    Candidate(0.1, 0.15, decay=10),
+    Candidate(0.5, 0.03, linear=True, sparsity=1e-3),
     Candidate(0.0, 0.05, decay=10),
-    Candidate(3.0, 0.1),
+    Candidate(0.3, 0.0),
+    Candidate(0.1, 0.15, decay=10, linear=True, sparsity=1e-2, warp_features=True),
+    Candidate(0.0, 0.05, decay=10, linear=True, sparsity=3e-3, **_WARPED),
+    Candidate(0.1, 0.15, decay=10, linear=True, sparsity=1e-3),
+    Candidate(3.0, 0.1, **_WARPED),
     Candidate(20.0, 0.1),
+    Candidate(0.0, 0.1, pace=0.05),
+    Candidate(0.5, 0.03, sparsity=3e-2),
+    Candidate(0.0, 0.0, linear=True, sparsity=3e-3, **_WARPED),
+    Candidate(0.5, 0.03, linear=True, sparsity=3e-3, **_WARPED),
 )
 BASE_STEPS = 1300
 HEAT_FOLDS = 2  # the folds on which all candidates compete for the places in the final
@@ -32,6 +42,17 @@ HEAT_EFFORT = 0.35  # of the final's steps
 LEARNING_RATE = {"muon": 1e-2, "adamw": 6e-3}
 WEIGHT_DECAY = 0.02
 CHECKPOINTS = 16
+PATIENCE = 8  # checkpoints; a network that has not improved for so long has overfitted
+
+
+def restricted(candidate: Candidate, settings: PlusSettings) -> Candidate:
+    """Without the ingredients that the settings switch off."""
+    return candidate._replace(
+        frequency=candidate.frequency * settings.embedding,
+        sparsity=candidate.sparsity * settings.sparsity,
+        warp_features=candidate.warp_features and settings.warps,
+        warp_targets=candidate.warp_targets and settings.warps,
+    )
 
 
 def widths(rows: int) -> tuple[int, ...]:
@@ -48,5 +69,11 @@ def schedule(rows: int, effort: float, muon: bool) -> Schedule:
     epochs = math.ceil(steps / len(batches))
     rate = cosine_rate(LEARNING_RATE["muon" if muon else "adamw"], epochs)
     return Schedule(
-        epochs, batches, rate, WEIGHT_DECAY, (0.9, 0.95), validate_every=max(1, epochs // CHECKPOINTS)
+        epochs,
+        batches,
+        rate,
+        WEIGHT_DECAY,
+        (0.9, 0.95),
+        patience=PATIENCE,
+        validate_every=max(1, epochs // CHECKPOINTS),
     )

@@ -1,0 +1,39 @@
+"""Brings the saved model of an earlier version of a method to today's form, with the same predictions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sfumato.methods.builtin import BUILTIN
+from sfumato.methods.plus.warp import IDENTITY
+
+Arrays = dict[str, np.ndarray]
+
+
+def _plus_from_1(settings: dict[str, Any], state: Arrays) -> None:
+    """Version 1 had no refits, warps, slopes or penalty, and predicted with the root of its stretch."""
+    settings["refits"] = 0
+    networks, features, targets = (
+        len(state["network.rates"]),
+        state["x_mean"].shape[-1],
+        state["y_mean"].shape[-1],
+    )
+    state["network.linear"], state["network.sparsity"] = np.zeros((2, networks))
+    state["network.slopes"] = np.zeros((networks, features, targets))
+    state["network.feature_warp.table"] = np.tile(IDENTITY, (networks, features, 1))
+    state["network.target_warp.table"] = np.tile(IDENTITY, (networks, targets, 1))
+    for split in range(len(state["seeds"])):
+        stretch, smoothing = state[f"blend{split}.factors"]
+        state[f"blend{split}.factors"] = np.array([stretch**0.5, 1, smoothing])
+
+
+# By method and the version that a step starts from. A version without one kept its form.
+_STEPS: dict[tuple[str, int], Callable[[dict[str, Any], Arrays], None]] = {("wcrps-plus", 1): _plus_from_1}
+
+
+def migrate(method: str, version: int, settings: dict[str, Any], state: Arrays) -> None:
+    """Changes `settings` and `state` in place."""
+    for start in range(version, BUILTIN[method].version):
+        if step := _STEPS.get((method, start)):
+            step(settings, state)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sfumato.density import bandwidths
 from sfumato.distributions import GaussianMixture, Samples
+from sfumato.inputs import in_chunks
 from sfumato.joint import JointSamples
 from sfumato.methods.plus.draws import Draws, greedy_picks, mean_score
 from sfumato.mixtures import mixture_log_prob
@@ -47,8 +48,13 @@ def snap(values: Tensor, atoms: Tensor, radius: float) -> Tensor:
     """Move each value to the nearest of the sorted `atoms`, if that lies within `radius`."""
     if not radius:
         return values
-    nearest = atoms[torch.bucketize(values.contiguous(), (atoms[1:] + atoms[:-1]) / 2)]
-    return torch.where((nearest - values).abs() <= radius, nearest, values)
+    borders = (atoms[1:] + atoms[:-1]) / 2
+
+    def of_rows(values: Tensor) -> Tensor:
+        nearest = atoms[torch.bucketize(values.contiguous(), borders)]
+        return torch.where((nearest - values).abs_() <= radius, nearest, values)
+
+    return in_chunks(of_rows, values, row_size=4 * values.shape[1])
 
 
 class SnappedSamples(Samples):

@@ -141,7 +141,7 @@ class WcrpsPlus(Method):
 
     def _of_split(self, network: PlusNetwork, split: int) -> PlusNetwork:
         count = len(network.rates) // len(self.seeds)
-        return network.select(range(split * count, (split + 1) * count))
+        return network.select(range(split * count, (split + 1) * count)) if len(self.seeds) > 1 else network
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)

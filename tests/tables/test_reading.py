@@ -191,3 +191,10 @@ def test_real_tables(name, target, shape):
     dialect = {"sep": ";", "decimal": ","} if name == "sao_paulo_traffic" else {}
     assert data.features.shape == shape
     np.testing.assert_allclose(data.y, pd.read_csv(path, **dialect)[target].dropna())
+
+
+@pytest.mark.parametrize(("late", "value"), [("1.234", 1234), ("1.234,5", 1234.5), ("2,5 ", 2.5)])
+def test_the_first_rows_decimal_mark_holds_for_a_late_cell_of_text(late, value, write):
+    content = "x;y\n" + "1,125;1,5\n2,250;2\n" * 140_000 + f"{late};3\n"
+    x = read_dataset(write(content), ["y"]).features["x"]
+    assert x.iloc[[0, -2, -1]].tolist() == [1.125, 2.25, value]

@@ -13,19 +13,21 @@ from statistics import median_high
 import pandas as pd
 from bs4 import UnicodeDammit
 
-from sfumato.datasets.cells import MISSING, is_number, tidy
+from sfumato.datasets.cells import MISSING, Style, is_number, tidy
 from sfumato.datasets.checks import MAX_FILE_BYTES, MAX_ROWS, check_size
 from sfumato.errors import InputError
 
 SEPARATORS = "\t;|,"  # ties go to the first: commas also occur in names and numbers
 PREVIEW_ROWS = 100
+NO_MARK = "\x01"  # as the decimal mark, it leaves 1.234 as text, which may yet mean 1234
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Sheet:
     cells: pd.DataFrame  # indexed by data row, from 1
-    decimal: str | None  # the decimal mark that the separator implies, if any
+    decimal: str | None  # the decimal mark that the separator or the first rows show, if any
+    style: Style  # what the first rows show, which parsed numbers no longer do
     notes: list[str]
 
 
@@ -37,7 +39,10 @@ def read_sheet(path: Path) -> Sheet:
         separator = _find_separator(content)
         preview = _preview(content, separator)
         above = _find_header(preview)
-        cells = _parse(content, separator, preview, above)
+        first_cells = pd.DataFrame([cell for row in preview[above + 1 :] for cell in row])
+        shown = None if separator == "," else Style.of(first_cells).decimal
+        decimal = "." if separator == "," else shown
+        cells = _parse(content, separator, decimal, preview, above)
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"the rows do not form a table: {str(error).strip()}") from error
     notes = [f"Skipped {above} line(s) above the header."] if above else []
@@ -46,7 +51,7 @@ def read_sheet(path: Path) -> Sheet:
         notes.append("Left out the last row, which holds totals.")
     if cells.empty:
         raise InputError("the file has a header but no data rows")
-    return Sheet(cells, "." if separator == "," else None, notes)
+    return Sheet(cells, decimal, Style(shown), notes)
 
 
 def _as_utf8(path: Path) -> bytes:
@@ -96,7 +101,9 @@ def _find_header(rows: list[list[str]]) -> int:
     return next(index for index, count in filled.items() if 3 * count > 2 * usual)
 
 
-def _parse(content: bytes, separator: str, preview: list[list[str]], above: int) -> pd.DataFrame:
+def _parse(
+    content: bytes, separator: str, decimal: str | None, preview: list[list[str]], above: int
+) -> pd.DataFrame:
     names = [tidy(name) or f"Unnamed: {index}" for index, name in enumerate(preview[above])]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
@@ -113,7 +120,8 @@ def _parse(content: bytes, separator: str, preview: list[list[str]], above: int)
             nrows=MAX_ROWS + 1,
             skipinitialspace=True,
             skip_blank_lines=width > 1,  # in a single column, a blank line is a missing value
-            dtype=None if separator == "," else object,  # elsewhere 1.234 may mean 1234
+            decimal=decimal or NO_MARK,
+            low_memory=separator == ",",  # else a column that turns out to be text would respell 1,5 as 1.5
             keep_default_na=False,
             na_values=[*MISSING, *map(str.upper, MISSING), "NaN"],
         )

@@ -39,7 +39,7 @@ def read_dataset(path: Path | str, targets: list[str]) -> TableData:
         targets = find_columns(targets, sheet.cells.columns)
         if len(set(targets)) < len(targets):
             raise InputError("a target is named twice")
-        style = Style.of(sheet.cells)
+        style = Style.of(sheet.cells).otherwise(sheet.style)
         y = np.column_stack(
             [_target(sheet.cells[name], style.otherwise(Style(sheet.decimal))) for name in targets]
         )

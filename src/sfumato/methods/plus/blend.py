@@ -21,8 +21,9 @@ SMOOTHINGS = (1.0, 0.15, 0.25, 0.35, 0.5, 0.7, 1.4, 2.0, 3.0)
 RADII = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # in standard deviations of the target
 REFIT_SHARE = 0.7  # of a prediction's mass
 # The stretch was chosen for a few networks, whose disagreement partly stands for the error of their mean.
-# Many networks have less of that error and more disagreement, so it is scaled down by this.
-DISAGREEMENT = 0.7
+# Many networks have less of that error and more disagreement, so it is scaled down. Not on a tiny table,
+# where the held-out scores flatter the networks that were chosen on them.
+DISAGREEMENT_BY_ROWS = (100, 250), (1.0, 0.7)
 
 
 def choose_stretch(draws: Draws, weights: np.ndarray, y: Tensor) -> float:
@@ -100,9 +101,8 @@ class Blend:
             torch.tensor(y, device=draws.values.device),
         )
         weights = np.bincount(greedy_picks(draws, standard, 20), minlength=len(draws.values)) / 20
-        stretch, disagreement = (
-            (choose_stretch(draws, weights, standard), DISAGREEMENT) if calibrate else (1, 1)
-        )
+        stretch = choose_stretch(draws, weights, standard) if calibrate else 1.0
+        disagreement = float(np.interp(len(y), *DISAGREEMENT_BY_ROWS)) if calibrate else 1.0
         blend = cls(mean, sd, weights, stretch, disagreement, 1.0, np.zeros(len(mean)), atoms)
         values, shares = blend._in_own_units(*draws.mixed(weights, stretch))
         for target in (target for target, found in enumerate(atoms) if len(found)):

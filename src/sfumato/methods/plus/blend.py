@@ -36,7 +36,7 @@ def choose_stretch(draws: Draws, weights: np.ndarray, y: Tensor) -> float:
         scores.append(mean_score(values, shares, y))
         misses.append(max(abs(covered - COVERAGE), COVERAGE_SLACK))
     too_costly = np.array(scores) > NEARLY_BEST * min(scores)
-    return STRETCHES[np.lexsort([scores, misses, too_costly])[0]]
+    return STRETCHES[np.lexsort(np.array([scores, misses, too_costly]))[0]]
 
 
 def find_atoms(y: np.ndarray) -> np.ndarray:

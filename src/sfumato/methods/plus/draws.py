@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.inputs import CHUNK_NUMBERS
+from sfumato.inputs import in_chunks
 from sfumato.methods.plus.network import PlusNetwork, score_terms
 
 DRAWS = 128  # per network
@@ -47,12 +47,12 @@ def draw(network: PlusNetwork, x: Tensor) -> Draws:
     """Every network's draws for standardised features x [N, F]."""
     count = len(network.rates)
 
-    values, shares = x.new_empty(count, len(x), DRAWS, network.targets), x.new_empty(count, len(x), DRAWS)
-    step = max(1, CHUNK_NUMBERS[x.device.type] // (count * DRAWS * network.targets))
-    for rows in (slice(start, start + step) for start in range(0, len(x), step)):
-        warped, shares[:, rows] = network.on_grid(network.inputs(x[rows].expand(count, -1, -1)), DRAWS)
-        values[:, rows] = network.target_warp.inverse(warped)
-    return Draws(values, shares)
+    def of_rows(x: Tensor) -> Tensor:
+        warped, shares = network.on_grid(network.inputs(x.expand(count, -1, -1)), DRAWS)
+        return torch.cat([network.target_warp.inverse(warped), shares[..., None]], -1).transpose(0, 1)
+
+    both = in_chunks(of_rows, x, row_size=count * DRAWS * network.targets).transpose(0, 1)
+    return Draws(both[..., :-1], both[..., -1])
 
 
 def draw_by_fold(network: PlusNetwork, x: Tensor, fold_of_row: np.ndarray, folds: int) -> Draws:

@@ -7,7 +7,12 @@ ifneq ($(wildcard ../shared/data),)
 export SFUMATO_DATA_MIRROR ?= $(abspath ../shared/data)
 endif
 
-.PHONY: install demo reproduce report test lint bench
+# Holds numba, torch, NumPy and the BLAS to the vector instructions that most processors have.
+AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 \
+	MKL_ENABLE_INSTRUCTIONS=AVX2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR"
+NUMERICAL_TESTS := tests/core tests/training tests/methods tests/estimator tests/released
+
+.PHONY: install demo reproduce report test test-avx2 lint bench
 
 install: $(READY)
 
@@ -21,6 +26,9 @@ demo reproduce report: $(READY)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-avx2: $(READY)
+	$(AVX2) $(MAKE) test ARGS="$(or $(ARGS),$(NUMERICAL_TESTS))"
 
 lint: $(READY)
 	$(BIN)/ruff check .

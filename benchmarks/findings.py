@@ -1,6 +1,6 @@
 """The experiments behind docs/findings.md.
 
-python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles]
+python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles] [pbp]
 """
 
 import os
@@ -111,7 +111,21 @@ def ensembles() -> None:
             print(f"{dataset}, {name}: NLL {summary(ours)}, r = {np.corrcoef(ours, theirs)[0, 1]:.2f}")
 
 
-PARTS = {"kde": kde_rule} | {part.__name__: part for part in (spikes, runaway, dropout, ensembles)}
+def pbp() -> None:
+    """The test scores of protein's first split as training goes on. They choose nothing."""
+    split, epochs = splits_of("protein")[0], 900
+    method = find("pbp-mv").create(paper_suite().settings("pbp-mv", "protein") | {"max_epochs": epochs})
+
+    def score(done: float) -> None:
+        if (epoch := round(done * epochs)) % 90 == 0:
+            law = method.predict(0, split.X_test)
+            rmse = np.sqrt(np.mean((law.mean() - split.y_test) ** 2))
+            print(f"{epoch} epochs: NLL {nlls([law], [split])[0]:.3f}, RMSE {rmse:.3f}", flush=True)
+
+    method.fit(split.X_train[None], split.y_train[None], [0], score)
+
+
+PARTS = {"kde": kde_rule} | {part.__name__: part for part in (spikes, runaway, dropout, ensembles, pbp)}
 
 
 @click.command(help=__doc__)

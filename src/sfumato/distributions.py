@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sfumato import mixtures
 from sfumato.batch import Batch
@@ -40,6 +41,13 @@ class Distribution(Batch):
         """The exact CRPS of this distribution."""
         return self._length(self._crps(self._targets(y)))
 
+    def tail_crps(self, y: Any) -> Any:
+        """The CRPS with weight on the left tail, and on the right: [..., 2] (Gneiting & Ranjan, 2011).
+
+        Each is the integral over t of 2 (1[y < q(t)] - t) (q(t) - y) w(t), with w = (1 - t)^2 or t^2.
+        """
+        return self._length(self._tail_crps(self._targets(y)))
+
     def pit(self, y: Any, seed: int = 0) -> Any:
         """The cdf at y, drawn uniformly across any jump there: uniform if the distribution is right."""
         targets = self._targets(y)[:, None]
@@ -69,6 +77,9 @@ class Distribution(Batch):
 
     @abstractmethod
     def _crps(self, targets: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _tail_crps(self, targets: Tensor) -> Tensor: ...
 
     def _own_variance(self) -> Tensor | float:
         return 0.0
@@ -133,6 +144,9 @@ class GaussianMixture(Distribution):
     def _crps(self, targets: Tensor) -> Tensor:
         return mixtures.mixture_crps(*self._components(), targets)
 
+    def _tail_crps(self, targets: Tensor) -> Tensor:
+        return mixtures.mixture_tail_crps(*self._components(), targets)
+
 
 class Samples(Distribution):
     """Point masses at values [..., n], with weights at any scale (None: equal).
@@ -185,7 +199,7 @@ class Samples(Distribution):
             if points.shape[1] == 1:
                 return (p * (values <= points)).sum(1, keepdim=True)
             order = ascending(values.detach())
-            running = torch.nn.functional.pad(p.gather(1, order).cumsum(1), (1, 0))
+            running = pad(p.gather(1, order).cumsum(1), (1, 0))
             return running.gather(
                 1, torch.searchsorted(values.gather(1, order), points.contiguous(), right=True)
             )
@@ -197,6 +211,16 @@ class Samples(Distribution):
     def _crps(self, targets: Tensor) -> Tensor:
         accuracy, spread = crps_terms(self._parts[0], targets, None if self._even else self._p)
         return (accuracy - spread / 2).clamp_min(0)
+
+    def _tail_crps(self, targets: Tensor) -> Tensor:
+        def of_rows(values: Tensor, p: Tensor, y: Tensor) -> Tensor:
+            errors = pad(values - y, (0, 1))  # y joins the samples, without weight
+            order = ascending(errors.detach())
+            errors, below = errors.gather(1, order), pad(p, (0, 1)).gather(1, order).cumsum(1)
+            heights = mixtures.tail_crps_integrands(below[:, :-1], errors[:, :-1] < 0)
+            return (errors.diff()[:, None] @ heights)[:, 0]
+
+        return in_chunks(of_rows, self._parts[0], self._p, targets[:, None], row_size=4 * self._p.shape[1])
 
 
 def kde(

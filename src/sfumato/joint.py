@@ -92,6 +92,14 @@ class JointGaussianMixture(JointDistribution):
             raise InputError("factors must be lower triangular with a positive diagonal")
         super().__init__([centres, lower], weights, 2, not isinstance(means, Tensor))
 
+    @property
+    def means(self) -> Any:
+        return self._position(self._parts[0])
+
+    @property
+    def factors(self) -> Any:
+        return self._length(self._parts[1].mT).swapaxes(-1, -2)
+
     def sample(self, n_samples: int, seed: int = 0) -> Any:
         picks, generator = self._draw(n_samples, seed)
         rows = torch.arange(len(picks), device=picks.device)[:, None]

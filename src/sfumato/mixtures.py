@@ -98,8 +98,28 @@ def mixture_crps(means: Tensor, sds: Tensor, p: Tensor, y: Tensor) -> Tensor:
 
 
 def _integrated_spread(means: Tensor, sds: Tensor, p: Tensor) -> Tensor:
-    """E|X - X'| / 2 as the integral of F (1 - F), by adaptive Boole's rule.
+    """E|X - X'| / 2 as the integral of F (1 - F)."""
+    return _integrals(lambda below, starts: (below * (1 - below))[:, :, None], means, sds, p)[:, 0]
 
+
+def mixture_tail_crps(means: Tensor, sds: Tensor, p: Tensor, y: Tensor) -> Tensor:
+    """The left- and right-weighted CRPS [R, 2] for components [R, K] and y [R]."""
+
+    def of_rows(means: Tensor, sds: Tensor, p: Tensor, y: Tensor) -> Tensor:
+        def heights(below: Tensor, starts: Tensor) -> Tensor:
+            return tail_crps_integrands(below, (starts < y)[..., None]).mT
+
+        return _integrals(heights, means, sds, p, y)
+
+    return in_chunks(of_rows, means, sds, p, y[:, None], row_size=means.shape[1])
+
+
+def _integrals(
+    integrands: Callable[[Tensor, Tensor], Tensor], means: Tensor, sds: Tensor, p: Tensor, *cuts: Tensor
+) -> Tensor:
+    """Integrals [R, C] of functions of the cdf F, by adaptive Boole's rule. No panel spans a cut [R, 1].
+
+    `integrands` takes F at five nodes of P panels [R, P, 5], and the panels' starts, to [R, P, C, 5].
     F is monotone, so no spike can hide between two nodes. Each round halves the worst panels of each row.
     """
     tolerance = 3e-4 if means.dtype == torch.float32 else 1e-8  # for Simpson's rule; Boole's is far closer
@@ -109,20 +129,33 @@ def _integrated_spread(means: Tensor, sds: Tensor, p: Tensor) -> Tensor:
     def measure(starts: Tensor, widths: Tensor) -> Tensor:
         nodes = starts[..., None] + widths[..., None] * fifths
         below = mixture_cdf(means, sds, p, nodes.flatten(1)).view_as(nodes)
-        heights = below * (1 - below) * widths[..., None]
-        # The rule can be fooled where F passes 1/2, since F (1 - F) folds there; F itself cannot.
-        error = ((heights @ (boole - simpson)).abs() + (below @ (boole - simpson)).abs() * widths) / 2
-        return torch.stack([starts, widths, heights @ boole, error], -1)
+        heights = integrands(below, starts) * widths[..., None, None]
+        # The rule can be fooled where an integrand folds, as F (1 - F) does at 1/2; F itself cannot.
+        error = (heights @ (boole - simpson)).abs().sum(-1) + (below @ (boole - simpson)).abs() * widths
+        return torch.cat([torch.stack([starts, widths, error / 2], -1), heights @ boole], -1)
 
     low, high = _support(means, sds, p)
-    panels = measure(low + (high - low) * fifths[:4], (high - low).expand(-1, 4) / 4)
-    while panels.shape[1] < 4096 and (panels[..., 3].sum(1) > tolerance * panels[..., 2].sum(1)).any():
-        panels = panels.take_along_dim(panels[..., 3:].argsort(1, descending=True), 1)
+    edges = torch.cat([low + (high - low) * fifths, *cuts], 1).sort(1).values
+    panels = measure(edges[:, :-1], edges.diff())
+    while panels.shape[1] < 4096 and (panels[..., 2].sum(1) > tolerance * panels[..., 3:].sum((1, 2))).any():
+        panels = panels.take_along_dim(panels[..., 2:3].argsort(1, descending=True), 1)
         worst = max(2, panels.shape[1] // 4)
         starts, widths = panels[:, :worst, 0], panels[:, :worst, 1] / 2
         halves = measure(torch.cat([starts, starts + widths], 1), widths.repeat(1, 2))
         panels = torch.cat([panels[:, worst:], halves], 1)
-    return panels[..., 2].sum(1)
+    return panels[..., 3:].sum(1)
+
+
+def tail_crps_integrands(below: Tensor, left_of_y: Tensor) -> Tensor:
+    """What the left- and right-weighted CRPS integrate over x, [..., 2], where the cdf at x is `below`.
+
+    With m the mass that lies past x as seen from y, they are the integrals from 0 to m of 2 t (1 - t)^2
+    for the tail that x is in, and of 2 t^3 for the other.
+    """
+    m = torch.where(left_of_y, below, 1 - below)
+    other = m.square().square() / 2
+    own = m.square() * (1 - 4 / 3 * m) + other
+    return torch.stack([torch.where(left_of_y, own, other), torch.where(left_of_y, other, own)], -1)
 
 
 def joint_gaussian_log_prob(means: Tensor, factors: Tensor, y: Tensor) -> Tensor:

@@ -117,7 +117,9 @@ def test_a_joint_gaussian_agrees_with_scipy():
 def test_the_evaluator_gives_the_true_law_its_known_scores():
     y = np.random.default_rng(0).normal(size=1000) * 2
     result = evaluate(lambda X: GaussianMixture(0 * X, 2), np.zeros((1000, 1)), y, step=0.01)
-    nll = -stats.norm.logpdf(y, 0, 2).mean()
+    nll, levels = -stats.norm.logpdf(y, 0, 2).mean(), (np.arange(1000) + 0.5) / 1000
+    by_level = 2 * scoringrules.quantile_score(y[:, None], stats.norm.ppf(levels, 0, 2), levels).mean(0)
+    tails = [(by_level * weight**2).mean() for weight in (1 - levels, levels)]
     assert result.scores == {
         "nll": pytest.approx(nll),
         "rmse": pytest.approx(np.sqrt(np.mean(y**2))),
@@ -128,6 +130,13 @@ def test_the_evaluator_gives_the_true_law_its_known_scores():
         "width90": pytest.approx(4 * stats.norm.ppf(0.95)),
         "calibration_error": pytest.approx(0, abs=0.03),
         "energy": None,
+        "mae": pytest.approx(np.abs(y).mean()),
+        "interval_score90": pytest.approx(
+            scoringrules.interval_score(y, *stats.norm.interval(0.9, 0, 2), 0.1).mean()
+        ),
+        "coverage50": np.mean(np.abs(y) <= 2 * stats.norm.ppf(0.75)),
+        "crps_left": pytest.approx(tails[0], rel=1e-3),
+        "crps_right": pytest.approx(tails[1], rel=1e-3),
     }
 
 
@@ -138,3 +147,25 @@ def test_the_evaluator_scores_several_targets():
     )
     assert result.scores["energy"] == pytest.approx(5 / 4)
     assert result.scores["crps"] == pytest.approx((3 / 4 + 4 / 4) / 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["samples", "mixture"])
+def test_tail_crps_is_the_weighted_integral_of_the_quantile_score(kind, dtype):
+    random = np.random.default_rng(0)
+    centres, weights = random.normal(size=(5, 7)).round(1).astype(dtype), random.random((5, 7))
+    sds = random.lognormal(-2, 1, (5, 7))
+    law = Samples(centres, weights) if kind == "samples" else GaussianMixture(centres, sds, weights)
+    y, levels = np.array([-30, -0.3, centres[2, 0], 0.7, 9]), (np.arange(4000) + 0.5) / 4000
+    errors = law.quantile(levels) - y[:, None]
+    scores = 2 * ((errors > 0) - levels) * errors
+    expected = np.stack([(scores * (1 - levels) ** 2).mean(1), (scores * levels**2).mean(1)], 1)
+    np.testing.assert_allclose(law.tail_crps(y), expected, rtol=1e-3)
+
+
+def test_interval_and_median_scores():
+    values = np.tile(np.arange(1.0, 101), (3, 1))
+    scores = evaluate(lambda X: Samples(values), np.zeros((3, 1)), np.array([2.0, 30, 96])).scores
+    assert scores["mae"] == pytest.approx((48 + 20 + 46) / 3)
+    assert scores["coverage50"] == pytest.approx(1 / 3)
+    assert scores["interval_score90"] == pytest.approx(90 + 20 * (3 + 0 + 1) / 3)

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from sfumato.benchmarks import runner
-from sfumato.benchmarks.job import execute
+from sfumato.benchmarks.execution import execute
 from sfumato.cli import main
 
 # A quick method. It notes each fit in methods/fits, and from the third on waits while methods/hold exists.
@@ -107,23 +107,20 @@ class InlinePool:
     device = "cpu"
 
     def __init__(self, *options):
-        self.ended = []
+        self.said = []
 
-    def processors(self):
+    def processors(self, device):
         return 1
 
-    def has_room(self):
+    def has_room(self, job):
         return True
 
     def start(self, job):
-        self.ended.append((job, execute(job, self.device)))
+        execute(job, self.device, lambda message: self.said.append((job, message)))
 
     def collect(self):
-        ended, self.ended = self.ended, []
-        return ended
-
-    def running(self):
-        return [(job, 1.0) for job, _ in self.ended]
+        said, self.said = self.said, []
+        return said
 
     def close(self):
         pass

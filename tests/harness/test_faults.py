@@ -65,7 +65,7 @@ def test_a_disk_that_fills_up(work, undisturbed, inline):
     (work.methods / "hold").unlink()
     messages = process.communicate()[1]
     assert process.returncode == 1
-    assert "2.json" in messages
+    assert "2.forecasts.npz" in messages
     assert "Traceback" not in messages
     assert list(work.path.rglob("*.tmp")) == []
     assert_resumes(work, undisturbed)

@@ -1,13 +1,16 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from sfumato.benchmarks import runner
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import split_rows
 from sfumato.results import scores as scores_module
+from sfumato.results.forecasts import decode
 from sfumato.results.record import SCORES
 from sfumato.results.scores import load_scores, own_scores
 from sfumato.results.store import Store
@@ -72,7 +75,7 @@ def test_variants_and_seeds_are_columns_of_their_own(work):
         lambda data: b"\xff\x00garbage",
         lambda data: b"[]",
         lambda data: data.replace(b'"rmse": ', b'"rmse": 1'),
-        lambda data: data.replace(b'"format": 1', b'"format": 2'),
+        lambda data: data.replace(b'"format": 2', b'"format": 3'),
     ],
 )
 def test_a_damaged_record_is_named_and_redone(work, damage):
@@ -156,7 +159,7 @@ def test_several_targets_need_a_method_that_has_them(work):
     assert (work.results()["energy"] > 0).all()
 
 
-def test_the_reference_fills_only_the_cells_that_were_not_run(work, tmp_path, monkeypatch):
+def test_the_reference_fills_in_what_was_not_run(work, tmp_path, monkeypatch):
     reference = tmp_path / "reference"
     monkeypatch.setattr(scores_module, "reference_dir", lambda: reference)
     work.run("linear,marginal")
@@ -168,15 +171,45 @@ def test_the_reference_fills_only_the_cells_that_were_not_run(work, tmp_path, mo
     assert linear["environments"][0].keys() == {"device", "hardware", "versions", "commit"}
 
     own, shipped = own_scores(work.path), load_scores(tmp_path / "empty")
-    inexact = ["source", "seconds", "pit_curve"]
+    inexact = ["source", "seconds", "cpu_seconds", "pit_curve"]
     pd.testing.assert_frame_equal(shipped.drop(columns=inexact), own.drop(columns=inexact), rtol=1e-14)
     np.testing.assert_allclose(shipped["pit_curve"].tolist(), own["pit_curve"].tolist(), atol=1e-5)
 
     for path in work.records():
         path.unlink()
     assert "1 splits to run" in work.run("linear", "--splits", "0").stderr
-    sources = load_scores(work.path)[["method", "source"]].to_numpy().tolist()
-    assert sources == [["linear", "own"], ["marginal", "reference"], ["marginal", "reference"]]
+    assert load_scores(work.path)["source"].tolist() == ["own", "reference", "reference", "reference"]
+    work.add_linear(sample="samples + 1")
+    work.run("linear", "--splits", "0")
+    assert load_scores(work.path)["source"].tolist() == ["own", "reference", "reference"]
+
+
+def test_the_reference_grows_by_what_it_lacks_on_any_machine(work, tmp_path, monkeypatch):
+    reference = tmp_path / "reference"
+    monkeypatch.setattr(runner, "reference_dir", lambda: reference)
+
+    def go_on(splits):
+        shutil.rmtree(work.path / "results", ignore_errors=True)
+        work.run("linear", "--splits", splits, "--missing")
+        work.cli("export-reference", "--method", "linear", "--dataset", "diabetes", "--to", str(reference))
+        return work.results()["split"].tolist(), pd.read_csv(reference / "scores.csv")["split"].tolist()
+
+    assert go_on("0-1") == ([0, 1], [0, 1])
+    assert go_on("0-3") == ([2, 3], [0, 1, 2, 3])
+    scores = pd.read_csv(reference / "scores.csv")
+    scores.assign(mae=scores["mae"].mask(scores["split"] == 1)).to_csv(reference / "scores.csv", index=False)
+    assert go_on("0-3") == ([1], [0, 1, 2, 3])
+    work.add_linear(sample="samples + 1")
+    assert go_on("2") == ([2], [2])
+
+
+def test_a_record_keeps_its_forecasts(work):
+    work.run("linear")
+    store = Store(work.path)
+    for record in store.current()[0]:
+        forecast, y = decode(store.forecasts_path(record.cell, record.split).read_bytes())
+        assert forecast.crps(y).mean() == pytest.approx(record.scores["crps"], rel=1e-3)
+        assert -forecast.log_prob(y).mean() == pytest.approx(record.scores["nll"], abs=0.005)
 
 
 def test_a_failed_cell_is_not_exported(work):

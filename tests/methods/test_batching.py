@@ -73,7 +73,10 @@ def test_cuda_graphs_equal_the_cpu(name, quick, splits):
 def test_a_rows_prediction_ignores_the_other_rows(name, quick, splits):
     X, y = splits
     method = fitted(quick(name), X[:1], y[:1], [0])
-    np.testing.assert_allclose(summary(method, 0, X[1])[:, 5:8], summary(method, 0, X[1, 5:8]), atol=1e-5)
+    together, order = summary(method, 0, X[1]), np.random.default_rng(0).permutation(61)
+    np.testing.assert_allclose(summary(method, 0, X[1, order]), together[:, order], rtol=1e-12)
+    for rows in (slice(5, 8), slice(60, 61), slice(17, 18)):
+        np.testing.assert_allclose(summary(method, 0, X[1, rows]), together[:, rows], rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", BUILTIN)

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sfumato.benchmarks.job import execute
+from sfumato.benchmarks.execution import execute
+from sfumato.benchmarks.job import Result
 from sfumato.benchmarks.plan import Request, plan
 from sfumato.datasets.dataset import split_rows
 from sfumato.methods.builtin import BUILTIN
@@ -16,9 +17,10 @@ def test_changing_test_targets_changes_no_prediction(name, quick):
     (job,) = plan(Request([name], ["bimodal"], [0], settings), Path())
     y = job.dataset.y.copy()
     y[split_rows(len(y), 0)[1]] += 3
-    (first,), (second,) = (
-        execute(replace(job, dataset=data), "cpu") for data in (job.dataset, replace(job.dataset, y=y))
-    )
+    said = []
+    for data in (job.dataset, replace(job.dataset, y=y)):
+        execute(replace(job, dataset=data), "cpu", said.append)
+    first, second = (message.record for message in said if isinstance(message, Result))
     assert first.scores["rmse"] < second.scores["rmse"]
     assert first.scores["width90"] == second.scores["width90"]
     np.testing.assert_array_equal(first.densities, second.densities)

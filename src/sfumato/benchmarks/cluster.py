@@ -1,16 +1,19 @@
 """Workers on a Dask cluster. Jobs carry their data and plug-in code, and records come back by network."""
 
 import logging
+import pickle
 import threading
 import time
 import warnings
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from typing import Any
 
 from sfumato import __version__
-from sfumato.benchmarks.job import Failure, Job, execute
+from sfumato.benchmarks.job import Ended, Job, Message
 from sfumato.errors import InputError
-from sfumato.results.record import Record
+from sfumato.methods.registry import choose_device
+from sfumato.results.checkpoint import Checkpoint
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 1
@@ -24,51 +27,64 @@ class DaskPool:
 
     def __init__(self, address: str, device: str | None, jobs: int | None) -> None:
         try:
-            from distributed import Client
+            from distributed import Client, Queue
         except ImportError as error:
-            raise InputError("--scheduler needs the dask extra: pip install 'sfumato[dask]'") from error
+            raise InputError("--scheduler needs the package distributed: pip install distributed") from error
         try:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
-        self.address, self.device, self.jobs = address, device, jobs
-        self.futures: dict[Any, Job] = {}
+        self.address, self.asked_device, self.jobs = address, device, jobs
+        self.messages = Queue(client=self.client)
+        self.running: dict[str, tuple[Job, Any, Any]] = {}  # with its future, and its latest checkpoint
         self.workers, self.counted = 0, float("-inf")
         if not self.client.nthreads():
             log.info("the cluster has no workers yet; waiting for them")
+            self.client.wait_for_workers(1)
+        # A block that is sized for a GPU would hold a core up for hours, so every worker must have one.
+        found = self.client.run(choose_device, device, on_error="return").values()
+        self.device = "cuda" if all(own == "cuda" for own in found) else "cpu"
 
-    def processors(self) -> int:
+    def processors(self, device: str) -> int:
         if time.monotonic() > self.counted + RECOUNT_SECONDS:  # workers come and go
             self._check_connection()
             self.workers, self.counted = len(self.client.nthreads()), time.monotonic()
         return self.jobs or max(1, self.workers)
 
-    def has_room(self) -> bool:
-        return len(self.futures) < self.processors()
+    def has_room(self, job: Job) -> bool:
+        return len(self.running) < self.processors(self.device)
 
     def start(self, job: Job) -> None:
+        from distributed import Variable
+
+        latest = Variable(client=self.client)
+        latest.set(pickle.dumps(job.checkpoint))
+        arguments = (
+            replace(job, checkpoint=None),
+            self.asked_device,
+            __version__,
+            self.messages.name,
+            latest.name,
+        )
         with warnings.catch_warnings():
             # Data scattered to a worker would be lost with it; inside the task it is not.
             warnings.filterwarnings("ignore", "Sending large graph")
-            self.futures[self.client.submit(_execute, job, self.device, __version__, pure=False)] = job
+            self.running[latest.name] = job, self.client.submit(_execute, *arguments, pure=False), latest
 
-    def collect(self) -> list[tuple[Job, list[Record] | Failure]]:
-        from distributed import KilledWorker
-
+    def collect(self) -> list[tuple[Job, Message]]:
         self._check_connection()
-        ended: list[tuple[Job, list[Record] | Failure]] = []
-        for future in [future for future in self.futures if future.done()]:
-            try:
-                outcome = future.result()
-            except KilledWorker:
-                outcome = Failure("each Dask worker that ran it died: a crash, or out of memory", True)
-            except (Exception, CancelledError) as error:
-                outcome = Failure(f"the cluster could not run it: {error!r}")
-            ended.append((self.futures.pop(future), outcome))
-        return ended
-
-    def running(self) -> list[tuple[Job, float]]:
-        return [(job, 0.0) for job in self.futures.values()]
+        ended = [name for name, (_, future, _) in self.running.items() if future.done()]
+        said = []
+        for name, data in self.messages.get(batch=True):
+            if name in self.running:
+                job, _, latest = self.running[name]
+                said.append((job, message := pickle.loads(data)))
+                if isinstance(message, Checkpoint):
+                    latest.set(data)
+        for job, future, latest in map(self.running.pop, ended):
+            said.append((job, _outcome(future)))
+            latest.delete()
+        return said
 
     def close(self) -> None:
         self.client.close()
@@ -79,8 +95,33 @@ class DaskPool:
             raise ConnectionError(f"lost the Dask scheduler at {self.address}; the same command resumes")
 
 
-def _execute(job: Job, device: str | None, version: str) -> list[Record] | Failure:
+def _outcome(future: Any) -> Ended:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        return Ended("each Dask worker that ran it died: a crash, or out of memory", fatal=True)
+    except (Exception, CancelledError) as error:
+        return Ended(f"the cluster could not run it: {error!r}")
+
+
+def _execute(job: Job, device: str | None, version: str, queue: str, name: str) -> Ended:
+    from distributed import Queue, Variable, get_client
+
+    from sfumato.benchmarks.execution import execute
+
     if version != __version__:
-        return Failure(f"the Dask worker has sfumato {__version__}, and this machine has {version}")
+        return Ended(f"the Dask worker has sfumato {__version__}, and this machine has {version}")
+    client = get_client()
+    messages, last = Queue(queue, client), []
+
+    def send(message: Message) -> None:
+        if isinstance(message, Ended):
+            last.append(message)
+        else:
+            messages.put((name, pickle.dumps(message)))
+
     with _one_at_a_time:  # thread limits and global generators belong to the whole process
-        return execute(job, device)
+        execute(replace(job, checkpoint=pickle.loads(Variable(name, client).get())), device, send)
+    return last[0]

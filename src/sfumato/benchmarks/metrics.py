@@ -8,10 +8,9 @@ import numpy as np
 from sfumato.distributions import Distribution, kde
 from sfumato.errors import InputError
 from sfumato.joint import JointDistribution
-from sfumato.results.record import PIT_LEVELS
+from sfumato.results.record import OPTIONAL_SCORES, PIT_LEVELS
 
 KDE_DRAWS = 5000
-COVERAGE = 0.9
 _ROWS_AT_ONCE = 256
 
 
@@ -44,7 +43,7 @@ def evaluate(
     } | {name: float(values.mean(dtype=np.float64)) for name, values in rows.items()}
     if broken := [name for name, score in scores.items() if not np.isfinite(score)]:
         raise InputError(f"the predictions give a {' and '.join(broken)} that is not finite")
-    return Evaluation({"nll_binned": None, "energy": None, **scores}, curve.tolist())
+    return Evaluation(dict.fromkeys(OPTIONAL_SCORES) | scores, curve.tolist())
 
 
 def _row_scores(
@@ -64,7 +63,8 @@ def _row_scores(
         scores = {name: np.stack([part[name] for part in parts], 1) for name in parts[0]}
         return scores | {"energy": predicted.energy_score(y)}
     draw_seed, pit_seed = random.integers(2**32, size=2).tolist()
-    lower, upper = predicted.interval(COVERAGE).T
+    lower, quartile1, median, quartile3, upper = predicted.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).T
+    crps_left, crps_right = predicted.tail_crps(y).T
     scores = {
         "nll": -predicted.log_prob(y),
         "squared_error": np.square(predicted.mean() - y),
@@ -72,6 +72,11 @@ def _row_scores(
         "nll_kde": -kde(predicted.sample(KDE_DRAWS, draw_seed)).log_prob(y),
         "coverage90": (lower <= y) & (y <= upper),
         "width90": upper - lower,
+        "mae": np.abs(median - y),
+        "interval_score90": upper - lower + 2 / 0.1 * np.abs(y - y.clip(lower, upper)),
+        "coverage50": (quartile1 <= y) & (y <= quartile3),
+        "crps_left": crps_left,
+        "crps_right": crps_right,
         "pit": predicted.pit(y, pit_seed),
     }
     if step is not None:

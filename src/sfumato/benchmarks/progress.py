@@ -2,20 +2,23 @@
 
 import sys
 import time
+from collections.abc import Iterable
 
 from tqdm import tqdm
 
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.schedule import cost
 
+TRUSTED_SECONDS = 30  # until about then, the estimated costs count for more than the pace so far
+
 
 class ProgressBar:
     """A bar on a terminal; in a log, a line now and then."""
 
-    def __init__(self, jobs: list[Job]) -> None:
-        self.total = sum(map(cost, jobs))
-        self.splits = sum(len(job.splits) for job in jobs)
-        self.ended_cost, self.ended_splits = 0.0, 0
+    def __init__(self, jobs: list[Job], processors: int) -> None:
+        self.total = sum(_left(job, _start(job)) for job in jobs) or 1.0
+        self.splits, self.ended_splits = sum(len(job.pending) for job in jobs), 0
+        self.processors = processors
         self.started = self.last_line = time.monotonic()
         self.status = ""
         self.bar = tqdm(
@@ -27,23 +30,21 @@ class ProgressBar:
             mininterval=0.3,
         )
 
-    def end(self, job: Job) -> None:
-        self.ended_cost += cost(job)
-        self.ended_splits += len(job.splits)
-
-    def update(self, running: list[tuple[Job, float]]) -> None:
-        done = self.ended_cost + sum(cost(job) * min(fraction, 1) for job, fraction in running)
-        elapsed = time.monotonic() - self.started
-        left = tqdm.format_interval(elapsed * (self.total - done) / done) if done else "?"
+    def update(self, waiting: Iterable[Job], running: dict[Job, float]) -> None:
+        """`running` gives the fraction that each job has done."""
+        jobs = {job: _start(job) for job in waiting} | running
+        left = min(self.total, sum(_left(job, fraction) for job, fraction in jobs.items()))
+        done, elapsed = self.total - left, time.monotonic() - self.started
+        seconds = left * (elapsed + TRUSTED_SECONDS) / (done + TRUSTED_SECONDS * self.processors)
         self.status = (
             f"{done / self.total:.0%}, {self.ended_splits}/{self.splits} splits, "
-            f"{tqdm.format_interval(elapsed)} so far, about {left} left"
+            f"{tqdm.format_interval(elapsed)} so far, about {tqdm.format_interval(seconds)} left"
         )
         if not self.bar.disable:
             self.bar.set_description_str(self.status, refresh=False)
             self.bar.update(done - self.bar.n)
         elif time.monotonic() - self.last_line > 30:
-            names = dict.fromkeys(f"{job.cell.method} on {job.cell.dataset}" for job, _ in running)
+            names = dict.fromkeys(f"{job.cell.method} on {job.cell.dataset}" for job in running)
             self.say(f"running {', '.join(names)}")
 
     def say(self, message: str) -> None:
@@ -52,3 +53,11 @@ class ProgressBar:
 
     def close(self) -> None:
         self.bar.close()
+
+
+def _start(job: Job) -> float:
+    return job.checkpoint.done if job.checkpoint else 0.0
+
+
+def _left(job: Job, fraction: float) -> float:
+    return cost(job) * (1 - min(max(fraction, _start(job)), 1))

@@ -2,17 +2,19 @@
 
 import logging
 import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from statistics import fmean
 
-from sfumato.benchmarks.job import Failure, Job
+from sfumato.benchmarks.job import Ended, Job, Result
 from sfumato.benchmarks.progress import ProgressBar
 from sfumato.benchmarks.schedule import schedule
 from sfumato.benchmarks.workers import LocalPool, Pool
-from sfumato.results.record import Record
+from sfumato.results.checkpoint import Checkpoint
+from sfumato.results.record import Cell, Record
+from sfumato.results.reference import complete_splits, reference_dir
 from sfumato.results.store import Store
 
 POLL_SECONDS = 0.05
@@ -29,20 +31,30 @@ def open_pool(device: str | None, jobs: int | None, scheduler: str | None = None
     return closing(DaskPool(scheduler, device, jobs))
 
 
-def run(cells: list[Job], store: Store, pool: Pool, on_saved: Callable[[], object] = lambda: None) -> int:
-    """Finish the cells, and return how many splits failed. `on_saved` is called as results arrive."""
+def run(
+    cells: list[Job],
+    store: Store,
+    pool: Pool,
+    on_saved: Callable[[], object] = lambda: None,
+    missing: bool = False,
+) -> int:
+    """Finish the cells, and return how many splits failed. `on_saved` is called as results arrive.
+
+    With `missing`, splits that the reference holds in full count as finished.
+    """
     store.sweep()
     for cell in cells:
         store.select(cell.cell)
-    pending = [job for job in (_unfinished(cell, store) for cell in cells) if job.splits]
-    wanted, missing = (sum(len(job.splits) for job in jobs) for jobs in (cells, pending))
-    log.info("%d splits to run, %d already finished", missing, wanted - missing)
+    known = complete_splits(reference_dir()) if missing else set()
+    pending = [job for cell in cells for job in _unfinished(cell, store, known)]
+    wanted, left = (sum(len(job.pending) for job in jobs) for jobs in (cells, pending))
+    log.info("%d splits to run, %d already finished", left, wanted - left)
     if not pending:
         return 0
-    with closing(ProgressBar(pending)) as progress:
-        session = _Session(schedule(pending, pool.processors(), pool.device), store, pool, progress)
+    with closing(ProgressBar(pending, pool.processors(pool.device))) as progress:
+        session = _Session(schedule(pending, pool), store, pool, progress)
         unreported, due = False, 0.0
-        while session.queue or pool.running():
+        while session.queue or session.running:
             unreported |= session.advance()
             if unreported and (start := time.monotonic()) >= due:
                 on_saved()
@@ -51,45 +63,93 @@ def run(cells: list[Job], store: Store, pool: Pool, on_saved: Callable[[], objec
     return session.failures
 
 
-def _unfinished(job: Job, store: Store) -> Job:
-    return replace(job, splits=tuple(split for split in job.splits if not store.is_finished(job.cell, split)))
+def _unfinished(job: Job, store: Store, known: set[tuple[str, int]]) -> Iterator[Job]:
+    """A job for each checkpoint that is wanted, and one for the cell's other unfinished splits."""
+
+    def lacking(splits: Iterable[int]) -> set[int]:
+        return {s for s in splits if (key, s) not in known and not store.is_finished(job.cell, s)}
+
+    key = job.cell.key
+    wanted = lacking(job.splits)
+    for checkpoint in store.checkpoints(job.cell):
+        if not (rest := lacking(checkpoint.splits)):
+            store.remove_checkpoint(job.cell, checkpoint.splits)
+        elif rest <= wanted:
+            wanted -= rest
+            yield _resumed(job, checkpoint, rest)
+    if wanted:
+        yield replace(job, splits=tuple(sorted(wanted)))
+
+
+def _resumed(job: Job, checkpoint: Checkpoint, rest: Iterable[int]) -> Job:
+    recorded = frozenset(checkpoint.splits).difference(rest)
+    return replace(job, splits=checkpoint.splits, checkpoint=checkpoint, recorded=recorded)
 
 
 class _Session:
     def __init__(self, jobs: list[Job], store: Store, pool: Pool, progress: ProgressBar) -> None:
-        self.queue = deque(jobs)
+        self.queue = jobs
         self.store, self.pool, self.progress = store, pool, progress
-        self.expected = Counter(job.cell.key for job in jobs for _ in job.splits)
-        self.received: dict[str, list[Record]] = defaultdict(list)
+        self.running: dict[Job, float] = {}  # with the fraction done
+        self.checkpoints: dict[Job, Checkpoint] = {}  # the last that each running job has sent
+        self.expected = Counter(job.cell.key for job in jobs for _ in job.pending)
+        self.received: dict[str, dict[int, Record]] = defaultdict(dict)
         self.failures = 0
 
     def advance(self) -> bool:
-        """Store what has ended and start what fits. Returns whether anything ended."""
-        ended = self.pool.collect()
-        for job, outcome in ended:
-            self._receive(job, outcome)
-        while self.queue and self.pool.has_room():
-            self.pool.start(self.queue.popleft())
-        self.progress.update(self.pool.running())
-        return bool(ended)
+        """Store what has arrived and start what fits. Returns whether any split ended."""
+        before = self.progress.ended_splits
+        for job, message in self.pool.collect():
+            match message:
+                case Result():
+                    self._record(message)
+                case Checkpoint():
+                    self.store.save_checkpoint(job.cell, message)
+                    self.checkpoints[job] = message
+                case Ended():
+                    self._end(job, message)
+                case _:
+                    self.running[job] = message
+        for job in list(self.queue):
+            if self.pool.has_room(job):
+                self.queue.remove(job)
+                self.running[job] = 0.0
+                self.pool.start(job)
+        self.progress.update(self.queue, self.running)
+        return self.progress.ended_splits > before
 
-    def _receive(self, job: Job, outcome: list[Record] | Failure) -> None:
-        name = f"{job.cell.method} on {job.cell.dataset}"
-        if isinstance(outcome, Failure):
-            if outcome.fewer_may_work and len(job.splits) > 1:
-                self.progress.say(f"{name}: {outcome.cause}; trying fewer splits at a time")
-                self.queue.extendleft(reversed(job.divide(2)))
-                return
-            outcome = [Record(job.cell, split, error=outcome.cause) for split in job.splits]
-        for record in outcome:
-            self.store.save(record)
-        self.failures += sum(record.error is not None for record in outcome)
-        self.progress.end(job)
-        self.progress.update(self.pool.running())
-        records = self.received[job.cell.key]
-        records += outcome
-        if len(records) == self.expected[job.cell.key]:
-            self.progress.say(f"{name}: {_summary(records)}")
+    def _end(self, job: Job, ended: Ended) -> None:
+        del self.running[job]
+        checkpoint, name = self.checkpoints.pop(job, None), _name(job.cell)
+        rest = tuple(split for split in job.pending if split not in self.received[job.cell.key])
+        if ended.fatal and rest and checkpoint:  # it was getting on, so the cause may have passed
+            self.progress.say(f"{name}: {ended.error}; going on from its checkpoint")
+            self.queue.insert(0, _resumed(job, checkpoint, rest))
+            return
+        if ended.fatal and rest and len(job.splits) > 1:
+            self.progress.say(f"{name}: {ended.error}; trying fewer splits at a time")
+            self.queue[:0] = replace(job, splits=rest).divide(2)
+        else:
+            for split in rest:
+                self._record(Result(Record(job.cell, split, error=ended.error)))
+        if not (ended.fatal and rest and len(job.splits) == 1):  # a later run may have more memory
+            self.store.remove_checkpoint(job.cell, job.splits)
+
+    def _record(self, result: Result) -> None:
+        record, key = result.record, result.record.cell.key
+        if record.split in self.received[key]:  # from a job that a cluster has restarted
+            return
+        self.store.save(record, result.forecasts)
+        self.received[key][record.split] = record
+        self.failures += record.error is not None
+        self.progress.ended_splits += 1
+        if len(self.received[key]) == self.expected[key]:
+            self.progress.update(self.queue, self.running)
+            self.progress.say(f"{_name(record.cell)}: {_summary(list(self.received[key].values()))}")
+
+
+def _name(cell: Cell) -> str:
+    return f"{cell.method} on {cell.dataset}"
 
 
 def _summary(records: list[Record]) -> str:

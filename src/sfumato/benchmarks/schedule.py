@@ -1,29 +1,57 @@
-"""Cuts cells into jobs of a good size, and orders them."""
+"""Estimates what jobs cost, cuts cells into jobs of a good size, and orders them."""
 
 import math
+from collections import defaultdict
+from functools import cache
+from statistics import fmean, median
 
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import is_loadable
+from sfumato.benchmarks.workers import Pool, device_of
+from sfumato.results.reference import reference_dir, reference_rows
 
 MAX_BLOCK_VALUES = 30_000_000  # of features in one job: 240 MB a copy, which keeps a job well under 4 GB
-MAX_BLOCK_ROWS_ON_CPU = 120_000  # larger blocks gain no speed there, and an interruption costs more
+MAX_BLOCK_ROWS_ON_CPU = 120_000  # larger blocks gain no speed there
 
 
 def cost(job: Job) -> float:
-    return job.entry.workload.seconds(job.dataset.rows) * len(job.splits)
+    """The core-seconds that its splits are likely to take, from their start."""
+    return _split_seconds(job) * len(job.splits)
 
 
-def schedule(cells: list[Job], processors: int, device: str | None) -> list[Job]:
-    """Cheapest cell first. A cell that is more than one processor's share of the work is spread out."""
-    total = sum(map(cost, cells))
-    jobs = []
-    for cell in sorted(cells, key=cost):
+def schedule(cells: list[Job], pool: Pool) -> list[Job]:
+    """Interrupted jobs, then the cheapest cell first. A cell above one processor's share is spread out."""
+    jobs, totals = [cell for cell in cells if cell.checkpoint], defaultdict[str, float](float)
+    for cell in cells:
+        totals[device_of(cell, pool)] += cost(cell)
+    for cell in sorted((cell for cell in cells if not cell.checkpoint), key=cost):
+        device = device_of(cell, pool)
         blocks = math.ceil(len(cell.splits) / _largest_block(cell, device))
-        jobs += cell.divide(max(blocks, math.ceil(cost(cell) / total * processors)))
+        jobs += cell.divide(max(blocks, math.ceil(cost(cell) / totals[device] * pool.processors(device))))
     return jobs
 
 
-def _largest_block(job: Job, device: str | None) -> int:
+def _split_seconds(job: Job) -> float:
+    """The reference's time for the method on these data, or else the method's guess, corrected by it."""
+    guess, timed = job.entry.workload.seconds, _reference_seconds().get(job.entry.name, {})
+    if (key := (job.cell.checksum, job.cell.rows)) in timed:
+        return timed[key]
+    return guess(job.cell.rows) * median(
+        [seconds / guess(rows) for (_, rows), seconds in timed.items()] or [1]
+    )
+
+
+@cache
+def _reference_seconds() -> dict[str, dict[tuple[str, int], float]]:
+    """The mean for one split, by method, and then by the data's checksum and rows."""
+    times: dict[str, dict[tuple[str, int], list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in reference_rows(reference_dir()):
+        seconds = row["seconds"] if math.isnan(row["cpu_seconds"]) else row["cpu_seconds"]
+        times[row["method"]][row["checksum"], row["rows"]].append(max(seconds, 0.001))
+    return {method: {key: fmean(all_) for key, all_ in cells.items()} for method, cells in times.items()}
+
+
+def _largest_block(job: Job, device: str) -> int:
     if is_loadable(job.entry) and not job.entry.batched:
         return 1
     block = MAX_BLOCK_VALUES // max(1, job.dataset.features.size)

@@ -70,7 +70,10 @@ jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1, MAX_JOBS),
     metavar="N",
-    help="Jobs at a time, of one thread each.  [default: the usable cores, or 2 for each GPU]",
+    help="Jobs at a time, of one thread each.  [default: the usable cores, with 2 on each GPU]",
+)
+missing_option = click.option(
+    "--missing", is_flag=True, help="Do only what the reference lacks, and take the rest from there."
 )
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Send the jobs to this Dask cluster.")
 reference_option = click.option(

@@ -20,6 +20,7 @@ BEYOND_THE_PAPER = ["wcrps-plus"]
     default=None,
     help="Train the figures' models.  [default: yes, unless methods, datasets or splits are chosen]",
 )
+@options.missing_option
 @options.device_option
 @options.jobs_option
 @options.scheduler_option
@@ -29,6 +30,7 @@ def reproduce(
     datasets: list[str],
     splits: list[int] | None,
     figures: bool | None,
+    missing: bool,
     device: str | None,
     jobs: int | None,
     scheduler: str | None,
@@ -37,7 +39,7 @@ def reproduce(
     """Run the paper's table, its figures, then wcrps-plus.
 
     Cheap jobs go first and the report is rewritten as they finish. It is safe to interrupt: the same command
-    resumes. The reference results never count as work done.
+    resumes. The reference results count as work done only with --missing.
     """
     from sfumato.benchmarks import runner
     from sfumato.benchmarks.plan import Request, plan
@@ -56,7 +58,7 @@ def reproduce(
         if not chosen:
             return 0
         with runner.open_pool(device, jobs, scheduler) as pool:
-            failures = runner.run(chosen, store, pool, refresh)
+            failures = runner.run(chosen, store, pool, refresh, missing)
         refresh()
         return failures
 
@@ -64,7 +66,7 @@ def reproduce(
     if figures or (figures is None and not (methods or datasets or splits)):
         from sfumato.benchmarks.experiments.runner import run_all
 
-        failed_figures = run_all(workdir, choose_device(device))
+        failed_figures = run_all(workdir, choose_device(device), missing)
         refresh()
     failures += run(beyond=True)
     click.echo(f"The report is in {workdir / 'report'}", err=True)

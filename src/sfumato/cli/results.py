@@ -55,7 +55,7 @@ def status(workdir: Path) -> None:
 @options.reference_option
 @options.workdir_option
 def export_reference(methods: list[str], datasets: list[str], folder: Path | None, workdir: Path) -> None:
-    """For maintainers: copy runs into the reference.
+    """For maintainers: add finished splits to the reference.
 
     Takes the built-in methods and peers on the UCI datasets. A variant is taken if --method gives its label.
     """
@@ -65,13 +65,19 @@ def export_reference(methods: list[str], datasets: list[str], folder: Path | Non
     from sfumato.results.store import Store
 
     methods = methods or [*BUILTIN, *(peer.name for peer in PEERS)]
-    cells = [
-        records
+    chosen = [
+        record
         for records in Store(workdir).current()
-        if records[0].cell.method in methods and records[0].cell.dataset in (datasets or UCI)
+        for record in records
+        if record.cell.method in methods and record.cell.dataset in (datasets or UCI)
     ]
-    if not cells:
+    if failed := next((record for record in chosen if record.error), None):
+        raise InputError(  # the splits that did not fail would be a biased sample
+            f"{failed.cell.method} failed on split {failed.split} of {failed.cell.dataset}: "
+            "run it again, or leave the cell out with --method or --dataset"
+        )
+    if not chosen:
         raise InputError(f"{workdir} holds no runs of those methods and datasets; see `sfumato status`")
     folder = folder or workdir / "results" / "reference"
-    export(cells, folder)
-    click.echo(f"Exported {sum(map(len, cells))} splits of {len(cells)} cells to {folder}", err=True)
+    export(chosen, folder)
+    click.echo(f"Exported {len(chosen)} splits to {folder}", err=True)

@@ -21,6 +21,7 @@ from sfumato.cli import options
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A TOML file of methods, datasets and settings.",
 )
+@options.missing_option
 @options.device_option
 @options.jobs_option
 @options.scheduler_option
@@ -29,6 +30,7 @@ def run(
     methods: list[str],
     datasets: list[str],
     suite_path: Path | None,
+    missing: bool,
     device: str | None,
     jobs: int | None,
     scheduler: str | None,
@@ -50,7 +52,7 @@ def run(
         raise click.UsageError("give --method and --dataset, or --suite; `sfumato list` shows the choices")
     cells = plan(request, workdir)
     with runner.open_pool(device, jobs, scheduler) as pool:
-        exit_if_failed(runner.run(cells, Store(workdir), pool))
+        exit_if_failed(runner.run(cells, Store(workdir), pool, missing=missing))
 
 
 def exit_if_failed(failures: int) -> None:

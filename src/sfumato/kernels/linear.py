@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
+from numba import config
 from numba.core.codegen import get_host_cpu_features
 
 from sfumato.kernels.arrays import padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty
 from sfumato.kernels.simd import LANES, WIDE, helper, inline, kernel, load, load_wide, store, zeros
 
-HAS_REGISTERS = "+avx512f" in get_host_cpu_features()  # a tile of 4 x WIDE sums needs 16 of them
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+HAS_REGISTERS = "+avx512f" in _FEATURES  # a tile of 4 x WIDE sums needs 16 of them
 
 
 def _strip(read: Callable) -> Callable:
@@ -42,7 +44,7 @@ _wide_strip, _narrow_strip = _strip(load_wide), _strip(load)
 def product(a: np.ndarray, b: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     """out = a @ b + bias. A bias that is too short counts as zero."""
     column = 0
-    while out.shape[1] - column > 2 * LANES:
+    while HAS_REGISTERS and out.shape[1] - column > 2 * LANES:
         _wide_strip(a, b, bias, out, column)
         column += WIDE
     for rest in range(column, out.shape[1], LANES):

@@ -45,6 +45,10 @@ class Method(ABC):
         A row can take 10,000s of numbers, so pass about a thousand rows at a time.
         """
 
+    def on_fitted(self, split: int) -> None:
+        """`fit` may call this once a split can predict. The runner puts its scoring here."""
+        return
+
     def held_out_rows(self, split: int) -> np.ndarray:
         """The training rows that `out_of_fold` can predict."""
         raise NotImplementedError

@@ -22,6 +22,7 @@ class Builtin:
     defaults: Settings
     workload: Workload
     several_targets: bool = True
+    uses_gpu: bool = True
     version: int = 1  # raise it when results change: stored runs are keyed by it
 
 
@@ -39,6 +40,7 @@ BUILTIN = {
         PbpSettings(),
         Workload(1),
         several_targets=False,
+        uses_gpu=False,
     ),
     "ensembles": Builtin("five Gaussian networks", "ensembles:Ensembles", EnsembleSettings(), Workload(0.6)),
     "mdn": Builtin("mixture density network", "mdn:Mdn", MixtureSettings(), Workload(1.5)),
@@ -75,7 +77,11 @@ BUILTIN = {
         version=2,
     ),
     "marginal": Builtin(
-        "the training targets, features ignored", "marginal:Marginal", Settings(), Workload(0.1)
+        "the training targets, features ignored",
+        "marginal:Marginal",
+        Settings(),
+        Workload(0.1),
+        uses_gpu=False,
     ),
 }
 ALIASES = {"wcps": "wcrps-e"}

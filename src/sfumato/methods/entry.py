@@ -1,5 +1,6 @@
 """A method as the registry knows it: where its code is, and how to set it up."""
 
+import inspect
 import json
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
@@ -50,6 +51,11 @@ class Entry(ABC):
     def batched(self) -> bool:
         """Whether it trains many splits together."""
         return issubclass(self.load(), Method)
+
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether it works on the device that it is given. The others work on the CPU."""
+        return self.batched or "device" in inspect.signature(self.load()).parameters
 
     @property
     def workload(self) -> Workload:

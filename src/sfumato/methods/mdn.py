@@ -43,9 +43,11 @@ class MixtureNetwork(Predictor):
         return mean_over_rows(nll, x, y, noise, row_size=self.components * mixture_outputs(self.targets))
 
     def predict(self, x: Tensor, noise: Noise) -> GaussianMixture | JointGaussianMixture:
-        passes = [mixture_parameters(self(x, noise)[0, 0], self.targets) for _ in range(self.test_passes)]
+        # In float64, as PyTorch rounds the numbers at the end of a batch differently from the rest.
+        raws = (self(x, noise)[0, 0].double() for _ in range(self.test_passes))
+        passes = [mixture_parameters(raw, self.targets) for raw in raws]
         means, factors, log_weights = (torch.cat(parts, 1) for parts in zip(*passes, strict=True))
-        return as_mixture(means, factors, log_weights.exp())
+        return as_mixture(means.float(), factors.float(), log_weights.exp().float())
 
 
 class BayesianMixtureNetwork(MixtureNetwork):

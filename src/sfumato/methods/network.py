@@ -42,7 +42,13 @@ class NetworkMethod(Method):
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
     ) -> None:
         rows, validation = self.prepare(X, y, seeds, fitted=fit_count(X.shape[1]))
-        self.epochs = train(self.network, rows, validation, self.schedule(X.shape[1]), seeds, progress).epochs
+        schedule, self.epochs = self.schedule(X.shape[1]), [0] * len(X)
+
+        def on_stop(split: int, epochs: int) -> None:
+            self.epochs[split] = epochs
+            self.on_fitted(split)
+
+        self.epochs = train(self.network, rows, validation, schedule, seeds, progress, on_stop=on_stop).epochs
 
     def prepare(self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], fitted: int) -> tuple[Rows, Rows]:
         """Standardise on the first `fitted` rows and build the network. Returns those rows and the rest."""

@@ -4,7 +4,9 @@ Its updates are sequential and tiny, so it runs as compiled CPU code on every de
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from sfumato.distributions import GaussianMixture
 from sfumato.kernels.pbp import Layer, filter_rows, moments
 from sfumato.methods.base import Method, Progress, no_progress
 from sfumato.methods.units import Units
+from sfumato.training.checkpoint import resumable
 from sfumato.training.noise import generator
 
 LAYERS = 3
@@ -42,6 +45,29 @@ def layers_of(posterior: dict[str, np.ndarray]) -> tuple[Layer, ...]:
     return tuple(Layer(w, q, p, np.zeros((5, w.shape[2])), np.zeros((8, w.shape[1]))) for w, q, p in parts)
 
 
+@dataclass
+class _Run:
+    """All that changes during a fit."""
+
+    posterior: dict[str, np.ndarray]
+    generators: list[np.random.Generator]
+    epochs: int = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "posterior": {name: torch.from_numpy(values) for name, values in self.posterior.items()},
+            "generators": [random.bit_generator.state for random in self.generators],
+            "epochs": self.epochs,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, values in self.posterior.items():
+            values[:] = state["posterior"][name].numpy()
+        for random, saved in zip(self.generators, state["generators"], strict=True):
+            random.bit_generator.state = saved
+        self.epochs = state["epochs"]
+
+
 class PbpMv(Method):
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
@@ -56,10 +82,13 @@ class PbpMv(Method):
             posterior, order = self._of_split(split), generators[split].permutation(X.shape[1])
             filter_rows(layers_of(posterior), posterior["noise"], x[split, order], targets[split, order])
 
-        with Parallel(min(torch.get_num_threads(), len(X)), require="sharedmem") as parallel:
-            for epoch in range(self.settings.max_epochs):
+        run, threads = _Run(self.posterior, generators), min(torch.get_num_threads(), len(X))
+        with resumable(run, list(seeds)) as checkpoint, Parallel(threads, require="sharedmem") as parallel:
+            while run.epochs < self.settings.max_epochs:
                 parallel(delayed(run_epoch)(split) for split in range(len(X)))
-                progress((epoch + 1) / self.settings.max_epochs)
+                run.epochs += 1
+                progress(run.epochs / self.settings.max_epochs)
+                checkpoint()
         self.epochs = [self.settings.max_epochs] * len(X)
 
     def predict(self, split: int, X: np.ndarray) -> GaussianMixture:

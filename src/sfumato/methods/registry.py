@@ -33,6 +33,10 @@ class BuiltinEntry(Entry):
         return True
 
     @property
+    def uses_gpu(self) -> bool:
+        return BUILTIN[self.name].uses_gpu
+
+    @property
     def workload(self) -> Workload:
         return BUILTIN[self.name].workload
 

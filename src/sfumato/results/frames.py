@@ -12,7 +12,7 @@ TYPES = {
     "method": str,
     "dataset": str,
     "split": int,
-    **dict.fromkeys([*SCORES, "epochs", "seconds"], float),
+    **dict.fromkeys([*SCORES, "epochs", "seconds", "cpu_seconds"], float),
     **dict.fromkeys(["source", "error", "pit_curve"], object),
     "rows": int,
     "splits": int,
@@ -28,7 +28,7 @@ def to_frame(rows: Iterable[dict]) -> pd.DataFrame:
 
 
 def to_row(record: Record) -> dict:
-    return {**vars(record.cell), **vars(record), **record.scores, "source": "own"}
+    return {**vars(record.cell), **vars(record), **record.scores, "key": record.cell.key, "source": "own"}
 
 
 def to_csv(frame: pd.DataFrame) -> str:

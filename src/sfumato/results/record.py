@@ -6,7 +6,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2  # 1 lacked `cpu_seconds` and the scores from `mae` on
 SCORES = (
     "nll",
     "rmse",
@@ -17,7 +17,13 @@ SCORES = (
     "width90",
     "calibration_error",
     "energy",
+    "mae",
+    "interval_score90",
+    "coverage50",
+    "crps_left",
+    "crps_right",
 )
+OPTIONAL_SCORES = ("nll_binned", "energy")  # for a target on a grid, and for several targets
 PIT_LEVELS = tuple(step / 20 for step in range(1, 20))
 
 
@@ -42,7 +48,7 @@ class Cell:
 
     @property
     def key(self) -> str:
-        return digest([FORMAT, asdict(self)])[:16]
+        return digest([1, asdict(self)])[:16]  # stored runs lie under this key, so it never changes
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Record:
     densities: list[list[float]] | None = None  # at the dataset's probe, if it has one
     epochs: int | None = None
     seconds: float | None = None  # its share of the training time, plus its scoring
+    cpu_seconds: float | None = None  # the same in processor time, which a busy machine does not stretch
     environment: dict[str, Any] = field(default_factory=dict)
     finished: float = field(default_factory=time.time)
 
@@ -68,8 +75,8 @@ class Record:
     def from_json(cls, data: bytes) -> "Record":
         """Raises ValueError unless `data` is exactly what `to_json` wrote."""
         content = json.loads(data)
-        if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
-            raise ValueError(f"it is not a record of format {FORMAT}")
+        if not isinstance(content, dict) or content.pop("format", None) not in range(1, FORMAT + 1):
+            raise ValueError(f"it is not a record of a format up to {FORMAT}")
         if content.pop("digest", None) != digest(content):
             raise ValueError("its content does not match its checksum")
         return cls(cell=Cell(**content.pop("cell")), **content)

@@ -1,7 +1,9 @@
 """The baselines that ship with the project: scores.csv, details.csv and provenance.json."""
 
 import json
-from dataclasses import asdict
+import math
+from dataclasses import asdict, fields
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,9 @@ from sfumato.errors import InputError
 from sfumato.results.environment import CHECKOUT
 from sfumato.results.files import write_atomic
 from sfumato.results.frames import INDEX, to_csv, to_frame, to_row
-from sfumato.results.record import FORMAT, SCORES, Record
+from sfumato.results.record import OPTIONAL_SCORES, SCORES, Cell, Record
+
+FORMAT = 2  # 1 lacked some scores and `cpu_seconds`, and did not say which environment gave each split
 
 
 def reference_dir() -> Path:
@@ -22,44 +26,62 @@ def reference_dir() -> Path:
 
 def reference_rows(folder: Path) -> list[dict]:
     """One row per split, for `to_frame`; none if the folder holds no reference."""
-    cells = _provenance(folder)
-    if not cells:
+    if not (folder / "scores.csv").exists():
         return []
+    provenance = json.loads((folder / "provenance.json").read_bytes())
+    if provenance["format"] > FORMAT:
+        raise InputError(f"the reference in {folder} has format {provenance['format']}, from a newer sfumato")
+    cells = {(cell["method"], cell["dataset"]): cell for cell in provenance["cells"]}
+    keys = {names: _cell_of(cell).key for names, cell in cells.items()}
     scores, details = (pd.read_csv(folder / name) for name in ("scores.csv", "details.csv"))
     details["pit_curve"] = details["pit_curve"].map(json.loads)
-    rows = scores.merge(details, on=INDEX, validate="one_to_one").to_dict("records")
-    return [{**cells[row["method"], row["dataset"]], **row, "source": "reference"} for row in rows]
+    table, rows = scores.merge(details, on=INDEX, validate="one_to_one"), []
+    for row in table.reindex(columns=table.columns.union([*SCORES, "cpu_seconds"])).to_dict("records"):
+        cell = cells[names := (row["method"], row["dataset"])]
+        places = json.loads(row.pop("environments", "null")) or range(len(cell["environments"]))
+        own = {"environments": [cell["environments"][place] for place in places], "key": keys[names]}
+        rows.append({**cell, **row, **own, "source": "reference"})
+    return rows
 
 
-def export(cells: list[list[Record]], folder: Path) -> None:
-    """Put these cells into the reference in `folder`, each in place of its old self. Other cells stay."""
-    failed = next((record for records in cells for record in records if record.error), None)
-    if failed:
-        raise InputError(
-            f"{failed.cell.method} failed on split {failed.split} of {failed.cell.dataset}: "
-            "finish the cell first, or leave it out with --method or --dataset"
-        )
-    new = {(records[0].cell.method, records[0].cell.dataset): _describe(records) for records in cells}
-    kept = [row for row in reference_rows(folder) if (row["method"], row["dataset"]) not in new]
-    frame = to_frame([*kept, *(to_row(record) for records in cells for record in records)])
+def complete_splits(folder: Path) -> set[tuple[str, int]]:
+    """The key of the cell, and the number, of each split that has all the scores."""
+    wanted = [score for score in SCORES if score not in OPTIONAL_SCORES]
+    rows = (row for row in reference_rows(folder) if not any(math.isnan(row[score]) for score in wanted))
+    return {(row["key"], row["split"]) for row in rows}
+
+
+def export(records: list[Record], folder: Path) -> None:
+    """Add these finished splits to the reference in `folder`. `merged` says what they replace."""
+    new = [to_row(record) | {"environments": [record.environment]} for record in records]
+    rows = sorted(merged(new, reference_rows(folder)), key=itemgetter(*INDEX))
+    cells: dict[str, dict[str, Any]] = {}
+    places = []
+    for row in rows:
+        known = cells.setdefault(row["key"], {**asdict(_cell_of(row)), "environments": []})["environments"]
+        known += [environment for environment in row["environments"] if environment not in known]
+        places.append(json.dumps([known.index(environment) for environment in row["environments"]]))
+    frame = to_frame(rows)
     details = frame[INDEX].assign(
         epochs=frame["epochs"].astype("Int64"),
         seconds=frame["seconds"].round(3),
+        cpu_seconds=frame["cpu_seconds"].round(3),
+        environments=places,
         pit_curve=frame["pit_curve"].map(lambda curve: json.dumps([round(share, 5) for share in curve])),
     )
-    described = [cell for _, cell in sorted((_provenance(folder) | new).items())]
-    write_atomic(folder / "provenance.json", json.dumps({"format": FORMAT, "cells": described}, indent=1))
+    provenance = {"format": FORMAT, "cells": list(cells.values())}
+    write_atomic(folder / "provenance.json", json.dumps(provenance, indent=1))
     write_atomic(folder / "details.csv", to_csv(details))
     write_atomic(folder / "scores.csv", to_csv(frame[[*INDEX, *SCORES]]))
 
 
-def _describe(records: list[Record]) -> dict[str, Any]:
-    environments = {json.dumps(record.environment): record.environment for record in records}
-    return {**asdict(records[0].cell), "environments": list(environments.values())}
+def merged(new: list[dict], old: list[dict]) -> list[dict]:
+    """New splits replace their old selves. The cell's other splits stay if they have the same key."""
+    keys = {(row["method"], row["dataset"]): row["key"] for row in new}
+    taken = {(row["key"], row["split"]) for row in new}
+    matching = (row for row in old if keys.get((row["method"], row["dataset"]), row["key"]) == row["key"])
+    return [*new, *(row for row in matching if (row["key"], row["split"]) not in taken)]
 
 
-def _provenance(folder: Path) -> dict[tuple[str, str], dict[str, Any]]:
-    if not (folder / "scores.csv").exists():
-        return {}
-    cells = json.loads((folder / "provenance.json").read_bytes())["cells"]
-    return {(cell["method"], cell["dataset"]): cell for cell in cells}
+def _cell_of(row: dict[str, Any]) -> Cell:
+    return Cell(**{field.name: row[field.name] for field in fields(Cell)})

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from sfumato.results.frames import to_frame, to_row
-from sfumato.results.reference import reference_dir, reference_rows
+from sfumato.results.reference import merged, reference_dir, reference_rows
 from sfumato.results.store import Store
 
 
@@ -15,16 +15,11 @@ def own_scores(workdir: Path) -> pd.DataFrame:
 
 
 def load_scores(workdir: Path) -> pd.DataFrame:
-    """The workdir's runs, plus the reference for each (method, dataset) that it has not run.
+    """The workdir's runs, plus the reference's other splits.
 
-    A cell has one source: a single split of your own stands in place of the whole reference cell.
+    Runs with other settings, data or code than a reference cell's stand in place of that whole cell.
     """
-    own = _own_rows(workdir)
-    taken = {(row["method"], row["dataset"]) for row in own}
-    reference = [
-        row for row in reference_rows(reference_dir()) if (row["method"], row["dataset"]) not in taken
-    ]
-    return to_frame([*own, *reference])
+    return to_frame(merged(_own_rows(workdir), reference_rows(reference_dir())))
 
 
 def _own_rows(workdir: Path) -> list[dict]:

@@ -1,4 +1,4 @@
-"""A workdir's records: results/runs/METHOD/DATASET/KEY/SPLIT.json."""
+"""Records, as results/runs/METHOD/DATASET/KEY/SPLIT.json, with forecasts and checkpoints."""
 
 import logging
 import re
@@ -8,8 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.files import TEMPORARY, write_atomic
-from sfumato.results.record import Cell, Record
+from sfumato.results.record import Cell, Record, digest
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +21,12 @@ class Store:
     def __init__(self, workdir: Path) -> None:
         self.root = Path(workdir) / "results" / "runs"
 
-    def save(self, record: Record) -> None:
+    def save(self, record: Record, forecasts: bytes | None = None) -> None:
         result = self._result_path(record.cell, record.split)
         failure = result.with_suffix(".failed.json")
         with self._lock():
+            if forecasts:  # first, so that no record lacks them
+                write_atomic(self.forecasts_path(record.cell, record.split), forecasts)
             write_atomic(failure if record.error else result, record.to_json())
             if result.exists():
                 failure.unlink(missing_ok=True)
@@ -38,6 +41,29 @@ class Store:
             return True
         path.unlink(missing_ok=True)
         return False
+
+    def forecasts_path(self, cell: Cell, split: int) -> Path:
+        return self._folder(cell) / f"{split}.forecasts.npz"
+
+    def save_checkpoint(self, cell: Cell, checkpoint: Checkpoint) -> None:
+        with self._lock():
+            write_atomic(self._checkpoint_path(cell, checkpoint.splits), checkpoint.to_bytes())
+
+    def checkpoints(self, cell: Cell) -> list[Checkpoint]:
+        """One that cannot be used is named and removed."""
+        found = []
+        for path in sorted(self._folder(cell).glob("*.checkpoint")):
+            try:
+                found.append(Checkpoint.from_bytes(path.read_bytes()))
+            except FileNotFoundError:  # another run has just finished its job
+                pass
+            except ValueError as error:
+                log.warning("%s cannot be used, as %s; its splits start again", path, error)
+                path.unlink(missing_ok=True)
+        return found
+
+    def remove_checkpoint(self, cell: Cell, splits: tuple[int, ...]) -> None:
+        self._checkpoint_path(cell, splits).unlink(missing_ok=True)
 
     def select(self, cell: Cell) -> None:
         """Make stored records of `cell` the current ones again, as when an edit is undone."""
@@ -79,6 +105,9 @@ class Store:
 
     def _result_path(self, cell: Cell, split: int) -> Path:
         return self._folder(cell) / f"{split}.json"
+
+    def _checkpoint_path(self, cell: Cell, splits: tuple[int, ...]) -> Path:
+        return self._folder(cell) / f"{splits[0]}-{digest(splits)[:8]}.checkpoint"
 
     def _lock(self) -> FileLock:
         self.root.mkdir(parents=True, exist_ok=True)

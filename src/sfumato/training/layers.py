@@ -15,13 +15,13 @@ from sfumato.training.noise import Noise, normal, uniform
 _MAX_SMALL_WEIGHT = 2**17  # numbers; a larger matrix leaves the cache, where BLAS's blocking wins
 
 
-def _small_product(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    return (
-        linear.HAS_REGISTERS and cpu_float32(x) and weight.shape[-2] * weight.shape[-1] <= _MAX_SMALL_WEIGHT
-    )
+def _suits_kernel(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Predictions always use it: BLAS rounds a row by its place in the batch, and the kernel does not."""
+    faster = linear.HAS_REGISTERS and weight.shape[-2] * weight.shape[-1] <= _MAX_SMALL_WEIGHT
+    return cpu_float32(x) and (faster or not torch.is_grad_enabled())
 
 
-@accelerated(linear.affine, when=_small_product)
+@accelerated(linear.affine, when=_suits_kernel)
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """x [S, M, B, I] @ weight [S, M, I, O] + bias [S, M, O]."""
     return x @ weight if bias is None else x @ weight + bias[:, :, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sfumato.kernels.bridge import acceleration_enabled
 from sfumato.training.adamw import adamw_step, start_moments, step_coefficients
+from sfumato.training.checkpoint import resumable
 from sfumato.training.graphs import GraphedStep
 from sfumato.training.muon import muon_step
 from sfumato.training.noise import KEY_LIMIT, Noise, generator
@@ -63,35 +64,58 @@ def train(
     seeds: Sequence[int],
     progress: Callable[[float], None] = lambda fraction: None,
     stops: Sequence[int] | None = None,
+    on_stop: Callable[[int, int], None] = lambda split, epochs: None,
 ) -> Trained:
-    """Train all splits of `network` together. A split leaves the stack when it stops.
+    """Train all splits of `network` together. A split leaves the stack when it stops, and `on_stop` is told.
 
     With validation rows, it ends with its best weights. Without, it can have its own last epoch in `stops`.
     """
     trainer = Trainer(network, rows, validation, schedule, seeds)
-    stopping = Stopping(len(seeds), schedule.patience)
-    last = np.array(stops or [schedule.epochs] * len(seeds))
-    epochs, kept = np.zeros((2, len(seeds)), int)
-    for epoch in range(1, schedule.epochs + 1):
-        trainer.run_epoch()
-        splits = trainer.splits
-        epochs[splits] = epoch
-        keep = stopped = last[splits] <= epoch
-        if validation is not None and (schedule.epochs - epoch) % schedule.validate_every == 0:
-            keep = stopping.observe(splits, trainer.validate())
-            stopped = stopped | stopping.exhausted(splits)
-        if keep.any():
-            network.assign(splits[keep].tolist(), trainer.network, np.flatnonzero(keep).tolist())
-            kept[splits[keep]] = epoch
-        progress(1 - np.sum(last[splits[~stopped]] - epoch) / last.clip(1).sum())
-        if stopped.all():
-            break
-        if stopped.any():
-            trainer.keep(np.flatnonzero(~stopped))
-    if validation is not None:
-        for value in network.parameters():  # so that untrained weights cannot pass for a result
-            value.detach()[stopping.never_finite()] = torch.nan
-    return Trained(epochs.tolist(), kept.tolist())
+    run = _Run(network, trainer, Stopping(len(seeds), schedule.patience), *np.zeros((2, len(seeds)), int))
+    last = np.array(stops or [schedule.epochs] * len(seeds)).clip(max=schedule.epochs)
+    with resumable(run, list(seeds), rows.x.shape) as checkpoint:
+        while len(splits := trainer.splits):
+            trainer.run_epoch()
+            epoch = run.epochs[splits] = trainer.epochs_done
+            keep = stopped = last[splits] <= epoch
+            if validation is not None and (schedule.epochs - epoch) % schedule.validate_every == 0:
+                keep = run.stopping.observe(splits, trainer.validate())
+                stopped = stopped | run.stopping.exhausted(splits)
+            if keep.any():
+                network.assign(splits[keep].tolist(), trainer.network, np.flatnonzero(keep).tolist())
+                run.kept[splits[keep]] = epoch
+            for split in splits[stopped].tolist():
+                if not run.kept[
+                    split
+                ]:  # no validation could score it: its weights must not pass for a result
+                    for value in network.parameters():
+                        value.detach()[split] = torch.nan
+                on_stop(split, epoch)
+            if stopped.any():
+                trainer.keep(np.flatnonzero(~stopped))
+            progress(1 - np.sum(last[trainer.splits] - epoch) / last.clip(1).sum())
+            checkpoint()
+    return Trained(run.epochs.tolist(), run.kept.tolist())
+
+
+@dataclass
+class _Run:
+    """All that changes while `train` runs."""
+
+    best: Stack
+    trainer: "Trainer"
+    stopping: Stopping
+    epochs: np.ndarray
+    kept: np.ndarray
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name).state_dict() for name in ("best", "trainer", "stopping")}
+        return parts | {"epochs": self.epochs.tolist(), "kept": self.kept.tolist()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in ("best", "trainer", "stopping"):
+            getattr(self, name).load_state_dict(state[name])
+        self.epochs[:], self.kept[:] = state["epochs"], state["kept"]
 
 
 class Trainer:
@@ -104,7 +128,7 @@ class Trainer:
         self._rows, self._validation, self._schedule = rows, validation, schedule
         self._generators = [generator(seed, "training") for seed in seeds]
         self._moments = start_moments(list(network.parameters()))
-        self._epochs_done = 0
+        self.epochs_done = 0
         self.keep(self.splits)
 
     def keep(self, positions: np.ndarray) -> None:
@@ -116,10 +140,29 @@ class Trainer:
         self._moments = [moment[positions] for moment in self._moments]
         self._step = _step_function(self.network, self._moments, self._schedule.clip)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "splits": self.splits.tolist(),
+            "network": self.network.state_dict(),
+            "moments": self._moments,
+            "generators": [random.bit_generator.state for random in self._generators],
+            "epochs_done": self.epochs_done,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Into a trainer that still has all its splits."""
+        self.keep(np.array(state["splits"], int))
+        self.network.load_state_dict(state["network"])
+        for moment, saved in zip(self._moments, state["moments"], strict=True):
+            moment.copy_(saved)
+        for random, saved in zip(self._generators, state["generators"], strict=True):
+            random.bit_generator.state = saved
+        self.epochs_done = state["epochs_done"]
+
     def run_epoch(self) -> None:
         schedule, (x, y) = self._schedule, self._rows
         sizes = list(schedule.batch_sizes)
-        steps = self._epochs_done * len(sizes) + np.arange(len(sizes))
+        steps = self.epochs_done * len(sizes) + np.arange(len(sizes))
         rates = schedule.learning_rate(steps / len(sizes))
         coefficients = step_coefficients(steps + 1, rates, schedule.weight_decay, schedule.betas)
         order = np.stack([random.permutation(x.shape[1])[: sum(sizes)] for random in self._generators])
@@ -133,7 +176,7 @@ class Trainer:
             *batches, self._keys(len(sizes)), torch.from_numpy(coefficients).to(x), strict=True
         ):
             self._step(*inputs)
-        self._epochs_done += 1
+        self.epochs_done += 1
 
     @torch.no_grad()
     def validate(self) -> np.ndarray:

@@ -27,6 +27,8 @@ class Stopping:
     def exhausted(self, splits: np.ndarray) -> np.ndarray:
         return self._waited[splits] > self._patience
 
-    def never_finite(self) -> np.ndarray:
-        """The splits that no validation could score."""
-        return np.flatnonzero(self._best[:, 0] == np.inf)
+    def state_dict(self) -> dict[str, list]:
+        return {"best": self._best.tolist(), "waited": self._waited.tolist()}
+
+    def load_state_dict(self, state: dict[str, list]) -> None:
+        self._best, self._waited = np.array(state["best"]), np.array(state["waited"])

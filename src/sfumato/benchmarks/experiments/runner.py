@@ -18,6 +18,7 @@ from sfumato.errors import InputError
 from sfumato.results import figures
 from sfumato.results.environment import describe
 from sfumato.results.figures import Arrays, FigureResult, Recipe, Scores
+from sfumato.results.reference import reference_dir
 from sfumato.training.threads import one_thread_per_operation
 
 VERSION = 1  # raise it when a change to the code changes results
@@ -45,10 +46,16 @@ EXPERIMENTS: dict[str, tuple[Budget, Callable[..., tuple[Scores, Arrays]]]] = {
 }
 
 
-def run_all(workdir: Path, device: str) -> list[str]:
-    """Returns those that failed, as for want of their data. They do not stop the others."""
+def run_all(workdir: Path, device: str, missing: bool = False) -> list[str]:
+    """Returns those that failed, as for want of their data. They do not stop the others.
+
+    With `missing`, those that the reference holds are left out.
+    """
     failed = []
-    for experiment in EXPERIMENTS:
+    known = [result.recipe for result in figures.load(reference_dir() / "figures").values() if missing]
+    for experiment, (defaults, _) in EXPERIMENTS.items():
+        if Recipe(experiment, VERSION, asdict(defaults)) in known:
+            continue
         try:
             run(experiment, {}, workdir, device)
         except InputError as error:

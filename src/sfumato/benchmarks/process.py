@@ -1,0 +1,115 @@
+"""One worker process, which runs jobs in turn and cannot outlive its parent."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+import cloudpickle
+from joblib.externals.loky.backend.process import LokyProcess
+
+from sfumato.benchmarks.job import Ended, Job, Message
+from sfumato.methods.plugins import describe_error
+
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")} | {
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LOKY_MAX_CPU_COUNT": "1",
+}
+# A process of its own, since a worker that is busy in compiled code cannot act.
+# Its input closes when the parent ends, even by kill -9.
+_WATCHDOG = """
+import contextlib, sys, psutil
+with contextlib.suppress(psutil.NoSuchProcess):
+    worker = psutil.Process(int(sys.argv[1]))
+    sys.stdin.read()
+    for process in [worker, *worker.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+"""
+
+
+class Worker:
+    """Its process starts with the first job, and again after it was stopped or lost."""
+
+    def __init__(self, card: str | None = None) -> None:
+        self.card = card
+        self.job: Job | None = None
+        self._process: LokyProcess | None = None
+
+    def start(self, job: Job, device: str | None) -> None:
+        if self._process is None or not self._process.is_alive():
+            self.stop()
+            self._launch()
+        self.job = job
+        with suppress(ConnectionError):  # `receive` tells of its death
+            self._pipe.send_bytes(cloudpickle.dumps((job, device)))
+
+    def receive(self) -> Iterator[Message]:
+        """What it has said since the last call. Does not wait."""
+        while self.job and self._process:
+            alive = self._process.is_alive()
+            if alive and not self._pipe.poll():
+                return
+            try:
+                message = self._pipe.recv() if self._pipe.poll() else self._death()
+            except (EOFError, OSError):
+                message = self._death()
+            if isinstance(message, Ended):
+                self.job = None
+                if message.fatal:
+                    self.stop()  # a new process starts with all memory free
+            yield message
+
+    def stop(self) -> None:
+        if self._process is not None:
+            self._watchdog.communicate()
+            self._process.join()
+            self._pipe.close()
+            self._process = None
+
+    def _launch(self) -> None:
+        self._pipe, far_end = Pipe()
+        variables = ONE_THREAD | ({} if self.card is None else {"CUDA_VISIBLE_DEVICES": self.card})
+        with far_end, _ignoring_ctrl_c():
+            process = LokyProcess(target=_serve, args=(far_end,), env=variables)
+            process.start()
+            command = [sys.executable, "-P", "-c", _WATCHDOG, str(process.pid)]
+            self._process, self._watchdog = process, subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def _death(self) -> Ended:
+        assert self._process is not None
+        self._process.join()
+        code = self._process.exitcode
+        how = signal.Signals(-code).name if code < 0 else f"status {code}"
+        return Ended(f"its worker process died with {how}: a crash, or out of memory", fatal=True)
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """Children started inside ignore it from their first moment. It is for the parent, which stops them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _serve(parent: Connection) -> None:
+    with suppress(EOFError, ConnectionError):
+        while data := parent.recv_bytes():
+            try:
+                job, device = cloudpickle.loads(data)
+                from sfumato.benchmarks.execution import execute
+            except Exception as error:
+                parent.send(Ended(describe_error(error)))
+            else:
+                execute(job, device, parent.send)
+    os._exit(0)

@@ -27,13 +27,18 @@ def describe(device: str) -> dict[str, Any]:
 
 
 def _hardware(device: str) -> str:
-    if device == "cuda":
-        import torch
+    import torch
 
+    if device == "cuda":
         return torch.cuda.get_device_name()
     cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return model[1] if model else platform.processor() or platform.machine()
+    facts = (
+        dict(re.findall(r"(model name|cpu family)\s*: (.*)", cpuinfo.read_text())) if cpuinfo.exists() else {}
+    )
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    # Virtual machines often give one name to several generations.
+    family = f"family {facts['cpu family']}, " if "cpu family" in facts else ""
+    return f"{name} ({family}{torch.backends.cpu.get_cpu_capability()})"
 
 
 def _commit() -> str | None:

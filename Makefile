@@ -12,7 +12,7 @@ AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma ATEN_CPU_CAPABILITY
 	MKL_ENABLE_INSTRUCTIONS=AVX2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR"
 NUMERICAL_TESTS := tests/core tests/training tests/methods tests/estimator tests/released
 
-.PHONY: install demo reproduce report test test-avx2 lint bench
+.PHONY: install demo reproduce report test test-avx2 lint bench gpu-check
 
 install: $(READY)
 
@@ -21,8 +21,12 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dask]"
 	touch $@
 
-demo reproduce report: $(READY)
+demo reproduce: $(READY)
 	$(BIN)/sfumato $@ $(ARGS)
+
+report: $(READY)
+	$(BIN)/sfumato report $(ARGS)
+	$(BIN)/python benchmarks/headlines.py
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
@@ -37,5 +41,10 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 # Keeping freed memory spares the peers the page faults of their large temporaries.
+TIMED_PYTHON := MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000 $(BIN)/python
+
 bench: $(READY)
-	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000 $(BIN)/python benchmarks/speed.py $(ARGS)
+	$(TIMED_PYTHON) benchmarks/speed.py $(ARGS)
+
+gpu-check: $(READY)
+	$(TIMED_PYTHON) benchmarks/gpu_check.py $(ARGS)

@@ -9,7 +9,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from kernel_gains import kernels
 from plain_loops import LOOPS
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
-from timing import Row, best_time, now
+from timing import Row, best_time, now, our_epoch, plain_epoch
 from torchnaut import crps as naut
 from torchnaut import kde as naut_kde
 
@@ -30,7 +29,8 @@ from sfumato import kde
 from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets import catalogue
 from sfumato.methods.base import Method
-from sfumato.methods.registry import choose_device, find
+from sfumato.methods.devices import choose_device
+from sfumato.methods.registry import find
 from sfumato.scoring import crps, energy_score
 
 SPLITS_AT_ONCE = {"yacht": 20, "boston": 20, "kin8nm": 10}  # as the runner batches them on a CPU
@@ -44,27 +44,6 @@ def training_rows(name: str, device: str) -> tuple[np.ndarray, np.ndarray]:
 
 def make(method: str, dataset: str, device: str, **settings: Any) -> Method:
     return find(method).create(paper_suite().settings(method, dataset) | settings, device)
-
-
-def our_epoch(method: Method, X: np.ndarray, y: np.ndarray, epochs: int) -> float:
-    """Seconds per split for the fastest of a fit's first epochs, as its progress reports show them."""
-    ticks: list[float] = []
-
-    def tick(fraction: float) -> None:
-        ticks.append(now())
-        if len(ticks) > epochs:
-            raise StopIteration
-
-    with suppress(StopIteration):
-        method.fit(X, y, range(len(X)), tick)
-    return np.diff(ticks).min() / len(X)
-
-
-def plain_epoch(method: str, X: np.ndarray, y: np.ndarray, device: str) -> float:
-    x, targets = (
-        torch.tensor((v - v.mean(0)) / v.std(0), dtype=torch.float32, device=device) for v in (X, y)
-    )
-    return best_time(LOOPS[method](x, targets[:, None]))
 
 
 def epochs(device: str) -> Iterator[Row]:

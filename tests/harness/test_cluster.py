@@ -4,11 +4,15 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from sfumato.benchmarks import cluster
+from sfumato.benchmarks.plan import Request, plan
+from sfumato.benchmarks.schedule import schedule
 
 pytest.importorskip("distributed")
 
@@ -55,3 +59,24 @@ def test_an_absent_scheduler_is_named(work, monkeypatch):
             f"no Dask scheduler answers at {address}"
             in work.run("linear", "--scheduler", address, status=1).stderr
         )
+
+
+def test_blocks_are_sized_for_the_workers_device(scheduler):
+    from distributed import Client
+
+    def pretend_gpu():
+        import torch
+
+        torch.cuda.is_available, torch.cuda.get_arch_list = lambda: True, lambda: ["sm_90"]
+        torch.cuda.current_device, torch.cuda.get_device_capability = lambda: 0, lambda card: (9, 0)
+
+    def largest_block():
+        with closing(cluster.DaskPool(scheduler, None, jobs=1)) as pool:
+            cells = plan(Request(["wcrps-plus"], ["diabetes"]), Path())
+            return max(len(job.splits) for job in schedule(cells, pool))
+
+    with Client(scheduler, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        assert largest_block() == 1
+        client.run(pretend_gpu)
+        assert largest_block() == 20

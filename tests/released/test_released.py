@@ -1,6 +1,7 @@
 """Files that released versions wrote still open, whole."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,16 @@ import pandas as pd
 import pytest
 
 import sfumato
+from sfumato.report.sections import gallery
+from sfumato.results import figures
+from sfumato.results.frames import to_frame
 from sfumato.results.record import Record
+from sfumato.results.reference import export, reference_rows
+from sfumato.results.scores import own_scores
+from sfumato.results.store import Store
 
 HERE = Path(__file__).parent
+KEY = "51bd7e330a0fb6fa"  # under which 0.2.0 stored the record
 PREDICTIONS = json.loads((HERE / "models" / "predictions.json").read_text())
 
 
@@ -26,3 +34,28 @@ def test_a_record_keeps_its_scores():
     record = Record.from_json(data)
     assert (record.cell.method, record.cell.dataset, record.split) == ("wcrps", "yacht", 0)
     assert record.scores == json.loads(data)["scores"]
+
+
+def test_a_record_keeps_its_place_in_the_store_and_has_gaps_for_newer_scores(tmp_path):
+    data = (HERE / "record-format1.json").read_bytes()
+    folder = tmp_path / "results/runs/wcrps/yacht" / KEY
+    folder.mkdir(parents=True)
+    (folder / "0.json").write_bytes(data)
+    assert Store(tmp_path).is_finished(Record.from_json(data).cell, 0)
+    assert own_scores(tmp_path)[["crps", "mae"]].isna().to_numpy().tolist() == [[False, True]]
+
+
+def test_a_reference_keeps_its_scores_as_it_grows(tmp_path):
+    folder = shutil.copytree(HERE / "reference-format1", tmp_path / "reference")
+    written, before = pd.read_csv(folder / "scores.csv"), reference_rows(folder)
+    pd.testing.assert_frame_equal(to_frame(before)[written.columns], written)
+    export([Record.from_json((HERE / "record-format1.json").read_bytes())], folder)
+    after = [row for row in reference_rows(folder) if row["method"] != "wcrps"]
+    pd.testing.assert_frame_equal(to_frame(after), to_frame(before))
+    assert [row["environments"] for row in after] == [row["environments"] for row in before]
+
+
+def test_a_figure_result_opens():
+    (result,) = figures.load(HERE / "reference-format1" / "figures").values()
+    assert result.recipe.experiment == "mnist"
+    assert list(gallery.section([(result, False)]).files) == ["figures/mnist.png", "figures/mnist.pdf"]

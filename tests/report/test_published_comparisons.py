@@ -76,7 +76,7 @@ def test_dropouts_rmse_comes_with_its_caveat(runs, around, report_of, lookup):
 
 
 def test_beyond_the_paper_tells_partial_cells_apart(runs, report_of, lookup):
-    plan = {"boston": (0.4, 20), "yacht": (0.9, 20), "power": (0.5, 2)}
+    plan = {"boston": (0.4, 20), "yacht": (0.9, 20), "power": (0.5, 2), "naval": (0.01, 20)}
     cells = [
         runs("wcrps-plus", name, [f * paper("wcrps-e", name, "crps")] * n) for name, (f, n) in plan.items()
     ]
@@ -84,18 +84,37 @@ def test_beyond_the_paper_tells_partial_cells_apart(runs, report_of, lookup):
     summary = [[cell.text for cell in row.values()] for row in lookup(report, "beyond-summary").values()]
     assert summary == [
         ["0.600", "0.500", f"{0.18 ** (1 / 3):.3f}"],
-        ["2 of 2", "1 of 1", "3 of 3"],
-        ["1 of 2", "1 of 1", "2 of 3"],
+        [f"{0.0036 ** (1 / 3):.3f}", "0.500", f"{0.0018 ** (1 / 4):.3f}"],
+        ["3 of 3", "1 of 1", "4 of 4"],
+        ["2 of 3", "1 of 1", "3 of 4"],
     ]
-    assert "0.600 times" in report.headlines[0]
-    assert "1 of 2 in CRPS" in report.headlines[1]
-    assert lookup(report, "beyond-crps")["boston"]["Record (published or quoted)"].text == "1.326"
+    for words in ("0.60 times", "2 of 3 datasets in CRPS", "after seeing test scores"):
+        assert words in report.headlines[0]
+    assert lookup(report, "beyond-crps")["boston"]["Best found (quoted)"].text == "1.326"
 
 
 @pytest.mark.parametrize(("rmse", "standing"), [(0.00004, "yes"), (0.00009, "level"), (0.0002, "no")])
 def test_a_record_is_not_beaten_within_its_rounding(runs, report_of, lookup, rmse, standing):
     table = lookup(report_of(runs("wcrps-plus", "naval", [rmse] * 20)), "beyond-rmse")
-    assert table["naval"]["Record beaten by wcrps-plus"].text == standing
+    assert table["naval"]["Beaten by wcrps-plus"].text == standing
+
+
+def test_no_target_on_a_grid_earns_an_nll_record(runs, report_of, lookup):
+    cells = [runs("wcrps-plus", name, [-9] * 20) for name in ("naval", "wine", "yacht")]
+    report = report_of(*cells, metrics=["nll"])
+    assert "1 of 1 datasets in NLL" in report.headlines[0]
+    assert list(lookup(report, "beyond-nll")) == ["naval (binned)", "wine (binned)", "yacht"]
+
+
+def test_the_cost_counts_the_papers_runs_by_processor(runs, report_of):
+    def timed(method, dataset, processor):
+        return [row | {"processor": processor, "cpu_seconds": 90} for row in runs(method, dataset, [1] * 20)]
+
+    cells = [timed("mdn", "yacht", "A"), timed("wcrps", "yacht", "B"), timed("wcrps", "wine", "B")]
+    report = report_of(*cells, timed("gp", "yacht", "A"), timed("mdn", "wine", None), metrics=["crps"])
+    assert report.headlines[-1] == (
+        "60 of the 1,155 runs of the paper's table took 0.5 core-hours on A and 1.0 core-hours on B."
+    )
 
 
 def test_ablation_compares_on_shared_splits(runs, report_of, lookup):

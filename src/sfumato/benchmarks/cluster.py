@@ -12,7 +12,7 @@ from typing import Any
 from sfumato import __version__
 from sfumato.benchmarks.job import Ended, Job, Message
 from sfumato.errors import InputError
-from sfumato.methods.registry import choose_device
+from sfumato.methods.devices import choose_device
 from sfumato.results.checkpoint import Checkpoint
 
 CONNECT_SECONDS = 10

@@ -15,8 +15,8 @@ from sfumato.benchmarks.job import Ended, Job, Message, Result
 from sfumato.benchmarks.metrics import evaluate
 from sfumato.datasets.dataset import Split
 from sfumato.methods.base import Method, Progress
+from sfumato.methods.devices import choose_device
 from sfumato.methods.plugins import describe_error
-from sfumato.methods.registry import choose_device
 from sfumato.results import environment, forecasts
 from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.record import Record

@@ -8,7 +8,7 @@ from joblib import cpu_count
 from sfumato.benchmarks.job import Job, Message
 from sfumato.benchmarks.plan import is_loadable
 from sfumato.benchmarks.process import Worker
-from sfumato.methods.registry import choose_device
+from sfumato.methods.devices import choose_device, is_supported
 
 WORKERS_PER_GPU = 2  # one job's host-side work leaves the card idle
 
@@ -72,6 +72,6 @@ class LocalPool:
 def _gpus() -> list[str]:
     import torch
 
-    count = torch.cuda.device_count()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+    cards = filter(is_supported, range(torch.cuda.device_count()))
+    return [visible.split(",")[card] if visible else str(card) for card in cards]

@@ -16,7 +16,8 @@ from sfumato.cli import options
 def check(method: str, overrides: dict[str, Any], device: str | None, workdir: Path) -> None:
     """Test a method against the method contract."""
     from sfumato.methods.contract import check_contract
-    from sfumato.methods.registry import choose_device, find
+    from sfumato.methods.devices import choose_device
+    from sfumato.methods.registry import find
 
     entry = find(method, workdir)
     entry.resolve(overrides)

@@ -43,7 +43,7 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
 
 def _picture(folder: Path, device: str | None) -> None:
     from sfumato.benchmarks.experiments.runner import run_demo
-    from sfumato.methods.registry import choose_device
+    from sfumato.methods.devices import choose_device
     from sfumato.report.plots.pictures import strip
     from sfumato.results.files import write_atomic
 

@@ -29,7 +29,7 @@ def figure(
     from tabulate import tabulate
 
     from sfumato.benchmarks.experiments.runner import run
-    from sfumato.methods.registry import choose_device
+    from sfumato.methods.devices import choose_device
     from sfumato.report.render import write_report
 
     result = run(experiment, overrides, workdir, choose_device(device), image)

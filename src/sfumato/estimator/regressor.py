@@ -21,7 +21,8 @@ from sfumato.estimator.layout import Layout
 from sfumato.estimator.predictor import Predictor
 from sfumato.estimator.storage import Model, read_model, write_model
 from sfumato.joint import JointDistribution
-from sfumato.methods.registry import choose_device, find
+from sfumato.methods.devices import choose_device
+from sfumato.methods.registry import find
 from sfumato.methods.settings import MAX_SAMPLES
 
 PROGRESS_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"

@@ -1,12 +1,10 @@
 """How a kernel takes the place of a plain PyTorch function."""
 
 import functools
-import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -42,28 +40,13 @@ def needs_gradient(*args: Any) -> bool:
     return torch.is_grad_enabled() and any(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
 
 
-@functools.cache
-def _gpu_compiler_works() -> bool:
-    """Triton builds its launchers with the system's C compiler."""
-    return bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
-
-
-def accelerated(
-    fast: Callable, when: Callable[..., bool] = cpu_float32, compile_on_gpu: bool = False
-) -> Callable[[Function], Function]:
+def accelerated(fast: Callable, when: Callable[..., bool] = cpu_float32) -> Callable[[Function], Function]:
     """Send a function's calls to `fast` whenever `when` accepts their (positional) arguments."""
 
     def decorate(plain: Function) -> Function:
-        compiled = functools.cache(lambda: torch.compile(plain, dynamic=True))
-
         @functools.wraps(plain)
         def dispatch(*args: Any) -> Any:
-            if _enabled.get():
-                if when(*args):
-                    return fast(*args)
-                if compile_on_gpu and args[0].is_cuda and _gpu_compiler_works():
-                    return compiled()(*args)
-            return plain(*args)
+            return fast(*args) if _enabled.get() and when(*args) else plain(*args)
 
         return cast(Function, dispatch)
 

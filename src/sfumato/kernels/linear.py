@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import config
-from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import cpu_target
 
 from sfumato.kernels.arrays import padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty
 from sfumato.kernels.simd import LANES, WIDE, helper, inline, kernel, load, load_wide, store, zeros
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+*_, _FEATURES = cpu_target.target_context.codegen().magic_tuple()  # that numba compiles for
 HAS_REGISTERS = "+avx512f" in _FEATURES  # a tile of 4 x WIDE sums needs 16 of them
 
 

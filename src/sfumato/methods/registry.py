@@ -12,9 +12,7 @@ from sfumato.methods.entry import Entry, Workload
 from sfumato.methods.plugins import class_plugins, file_plugins, package_plugins, register
 from sfumato.methods.settings import Settings
 
-__all__ = ["Entry", "choose_device", "discover", "find", "register"]
-
-DEVICES = ("cpu", "cuda")
+__all__ = ["Entry", "discover", "find", "register"]
 
 
 @dataclass(frozen=True)
@@ -96,18 +94,3 @@ def find(name: str, workdir: Path = Path()) -> Entry:
         origins = " and ".join(entry.origin for entry in entries)
         raise InputError(f"duplicate method name {name!r}: it is taken by {origins}. Rename one.")
     return entries[0]
-
-
-def choose_device(name: str | None) -> str:
-    """The named device if it can be used. With no name, a GPU if there is one."""
-    if name not in (None, *DEVICES):
-        raise InputError(f"unknown device {name!r}: choose from {', '.join(DEVICES)}")
-    if name == "cpu":
-        return name
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda"
-    if name:
-        raise InputError("device cuda is not available, as PyTorch finds no GPU: choose cpu")
-    return "cpu"

@@ -33,6 +33,15 @@ METRICS = {
     "width90": Metric(
         "90% width", "Mean width of the central 90% interval; read it beside the coverage.", "target", False
     ),
+    "coverage50": Metric(
+        "50% coverage", "Share of test rows inside the central 50% interval; 0.5 is ideal.", "share", False
+    ),
+    "interval_score90": Metric(
+        "90% interval score", "Width of the central 90% interval, plus 20 times any miss.", "target"
+    ),
+    "mae": Metric("MAE", "Mean absolute error of the predictive median.", "target"),
+    "crps_left": Metric("Left-tail CRPS", "CRPS that weighs the quantile at level t by (1 - t)².", "target"),
+    "crps_right": Metric("Right-tail CRPS", "CRPS that weighs the quantile at level t by t².", "target"),
     "calibration_error": Metric(
         "Calibration error", "Mean gap between the calibration curve and the ideal.", "share"
     ),

@@ -14,9 +14,6 @@ from sfumato.errors import InputError
 from sfumato.methods.builtin import ALIASES
 from sfumato.report.catalogue import METRICS, SHIPPED, is_ablation
 
-# Naval's target has 51 levels. The literature treats it as continuous and keeps NLL records on it.
-FINE_GRIDS = ("naval",)
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -35,6 +32,7 @@ class Runs:
     finished: int
     splits: int
     own: bool
+    cpu_seconds: list[tuple[str, float]]  # the processor and its time, for each split that has them
 
     @property
     def partial(self) -> bool:
@@ -68,7 +66,7 @@ class Scoreboard:
 
     def rewards_spikes(self, dataset: str, metric: str) -> bool:
         """Whether spikes on the target's few values win this score without reading a feature."""
-        return metric in ("nll", "nll_kde") and self.datasets[dataset].on_grid and dataset not in FINE_GRIDS
+        return metric in ("nll", "nll_kde") and self.datasets[dataset].on_grid
 
     def spike_proof(self, dataset: str, metric: str) -> str:
         """The metric that ranks and tests use in place of `metric` on this dataset."""
@@ -118,6 +116,11 @@ def _runs(rows: list[dict[str, Any]], splits: int) -> Runs:
         finished=len(finished),
         splits=splits,
         own=any(row["source"] == "own" for row in rows),
+        cpu_seconds=[
+            (row["processor"], row["cpu_seconds"])
+            for row in finished
+            if pd.notna(row["processor"]) and pd.notna(row["cpu_seconds"])
+        ],
     )
 
 

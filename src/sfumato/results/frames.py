@@ -13,7 +13,7 @@ TYPES = {
     "dataset": str,
     "split": int,
     **dict.fromkeys([*SCORES, "epochs", "seconds", "cpu_seconds"], float),
-    **dict.fromkeys(["source", "error", "pit_curve"], object),
+    **dict.fromkeys(["source", "error", "processor", "pit_curve"], object),
     "rows": int,
     "splits": int,
     "step": float,
@@ -28,7 +28,13 @@ def to_frame(rows: Iterable[dict]) -> pd.DataFrame:
 
 
 def to_row(record: Record) -> dict:
-    return {**vars(record.cell), **vars(record), **record.scores, "key": record.cell.key, "source": "own"}
+    derived = {"key": record.cell.key, "source": "own", "processor": processor(record.environment)}
+    return {**vars(record.cell), **vars(record), **record.scores, **derived}
+
+
+def processor(environment: dict) -> str | None:
+    """The CPU that did a split's work; None if a GPU did."""
+    return environment["hardware"] if environment.get("device") == "cpu" else None
 
 
 def to_csv(frame: pd.DataFrame) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from sfumato.errors import InputError
 from sfumato.results.environment import CHECKOUT
 from sfumato.results.files import write_atomic
-from sfumato.results.frames import INDEX, to_csv, to_frame, to_row
+from sfumato.results.frames import INDEX, processor, to_csv, to_frame, to_row
 from sfumato.results.record import OPTIONAL_SCORES, SCORES, Cell, Record
 
 FORMAT = 2  # 1 lacked some scores and `cpu_seconds`, and did not say which environment gave each split
@@ -39,7 +39,8 @@ def reference_rows(folder: Path) -> list[dict]:
     for row in table.reindex(columns=table.columns.union([*SCORES, "cpu_seconds"])).to_dict("records"):
         cell = cells[names := (row["method"], row["dataset"])]
         places = json.loads(row.pop("environments", "null")) or range(len(cell["environments"]))
-        own = {"environments": [cell["environments"][place] for place in places], "key": keys[names]}
+        used = [cell["environments"][place] for place in places]
+        own = {"environments": used, "processor": processor(used[0]), "key": keys[names]}
         rows.append({**cell, **row, **own, "source": "reference"})
     return rows
 

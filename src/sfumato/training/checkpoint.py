@@ -3,6 +3,7 @@
 A resumed fit runs from its start, and each loop in it jumps to its saved state.
 """
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from typing import Any, Protocol
 
 import torch
 
-SECONDS_BETWEEN = 60.0
+SECONDS_BETWEEN = float(os.environ.get("SFUMATO_CHECKPOINT_SECONDS", 60))
 
 
 class Resumable(Protocol):

@@ -1,12 +1,26 @@
 """Replaying a training step as a CUDA graph, which removes the cost of launching its kernels."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 _WARM_UP_CALLS = 3
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Freeing an earlier graph in the middle of a capture would spoil it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class GraphedStep:
@@ -33,7 +47,7 @@ class GraphedStep:
                 self._warm_up(slots)
                 return
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
+            with _collector_paused(), torch.cuda.graph(graph):
                 self._step(*slots)
             self._graphs[shapes] = graph, slots
             graph.replay()  # capture records the step without running it

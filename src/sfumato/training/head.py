@@ -7,9 +7,11 @@ from torch.nn import functional
 from sfumato.kernels import head as kernels
 from sfumato.kernels.activations import NORM_EPSILON
 from sfumato.kernels.bridge import accelerated
+from sfumato.training.compiled import compiled_on_gpu
 from sfumato.training.layers import Linear, NormGelu, affine, norm_gelu, uniform_parameter
 from sfumato.training.noise import Noise
 
+MAX_ACTIVATIONS = 2**26  # rows x draws x width at a time: 256 MB
 _MAX_FUSED_OUTPUTS = 4  # each pair repeats the hidden layer; beyond this, storing it costs less
 
 
@@ -32,21 +34,29 @@ def sampling_head(
     return affine(hidden, weight, bias).unflatten(2, (rows.shape[2], -1)).movedim(-1, 0)
 
 
-@accelerated(kernels.sampling_head, compile_on_gpu=True)
+@accelerated(kernels.sampling_head)
 def _two_outputs(
     rows: Tensor, draws: Tensor, weight: Tensor, bias: Tensor, gain: Tensor | None, shift: Tensor | None
 ) -> Tensor:
-    """Written as one reduction over the width, so that a compiler need not store B x K x H."""
-    if gain is None or shift is None:
-        summed = rows[:, :, :, None] + draws[:, :, None]
+    """A few rows at a time, which bounds the memory where no compiler fuses the work."""
+    shared = [part.flatten(0, 1) for part in (draws, weight, bias, gain, shift) if part is not None]
+    parts = rows.flatten(0, 1).split(max(1, MAX_ACTIVATIONS // draws.numel()), 1)
+    return torch.cat([_of_networks(part, *shared) for part in parts], 2).unflatten(1, rows.shape[:2])
+
+
+@compiled_on_gpu(2, 2, 1, 1, 1, 1)
+def _of_networks(rows: Tensor, draws: Tensor, weight: Tensor, bias: Tensor, *norm: Tensor) -> Tensor:
+    """[2, N, B, K] for N networks, as one reduction over the width: a compiler need not store B x K x H."""
+    if not norm:
+        summed = rows[:, :, None] + draws[:, None]
     else:
         rows, draws = rows - rows.mean(-1, keepdim=True), draws - draws.mean(-1, keepdim=True)
-        squares = rows.square().sum(-1)[..., None] + draws.square().sum(-1)[:, :, None] + 2 * rows @ draws.mT
+        squares = rows.square().sum(-1)[..., None] + draws.square().sum(-1)[:, None] + 2 * rows @ draws.mT
         inverse_sd = (squares / rows.shape[-1] + NORM_EPSILON).rsqrt()
-        normed = (rows[:, :, :, None] + draws[:, :, None]) * inverse_sd[..., None]
-        summed = normed * gain[:, :, None, None] + shift[:, :, None, None]
-    outputs = (functional.gelu(summed) * weight.movedim(-1, 0)[:, :, :, None, None]).sum(-1)
-    return outputs + bias.movedim(-1, 0)[..., None, None]
+        gain, shift = (part[:, None, None] for part in norm)
+        summed = (rows[:, :, None] + draws[:, None]) * inverse_sd[..., None] * gain + shift
+    outputs = (functional.gelu(summed) * weight.movedim(-1, 0)[:, :, None, None]).sum(-1)
+    return outputs + bias.T[..., None, None]
 
 
 class SamplingHead(nn.Module):

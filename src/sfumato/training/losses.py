@@ -13,6 +13,7 @@ from sfumato.kernels.losses import CLAMP, MAX_PAIRWISE
 from sfumato.kernels.simd import LANES
 from sfumato.mixtures import joint_gaussian_log_prob
 from sfumato.scoring import crps_terms, energy_terms
+from sfumato.training.compiled import compiled_on_gpu
 
 
 def sample_loss(values: Tensor, y: Tensor, logits: Tensor | None = None) -> Tensor:
@@ -46,9 +47,8 @@ def _one_vector(values: Tensor, logits: Tensor, y: Tensor) -> bool:
     return cpu_float32(values) and values.shape[-2] == LANES
 
 
-@accelerated(
-    lambda values, logits, y: plus.paired_loss(values.mT, logits, y), when=_one_vector, compile_on_gpu=True
-)
+@accelerated(lambda values, logits, y: plus.paired_loss(values.mT, logits, y), when=_one_vector)
+@compiled_on_gpu(2, 2, 2)
 def paired_loss(values: Tensor, logits: Tensor, y: Tensor) -> Tensor:
     """The CRPS, or energy score, at y [..., D] from two independent sets of values [..., 2, n, D].
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from sfumato.kernels import noise as kernels
 from sfumato.kernels.bridge import accelerated
 from sfumato.kernels.noise import ANGLE_BITS, MULTIPLIERS
+from sfumato.training.compiled import compiled_on_gpu
 
 KEY_LIMIT = 2**62
 _STREAM_STRIDE = 0x1E3779B97F4A7C15
@@ -62,19 +63,29 @@ def _scramble(bits: Tensor) -> Tensor:
     return bits ^ (bits >> 15)
 
 
-def _bits(keys: Tensor, count: int) -> Tensor:
-    positions, keys = torch.arange(count, device=keys.device), keys[:, None]
+def _bits(keys: Tensor, positions: Tensor) -> Tensor:
+    keys = keys[:, None]
     return _scramble((_scramble((positions ^ keys) & _LOW_BITS) + (keys >> 32)) & _LOW_BITS)
 
 
-@accelerated(kernels.uniform, when=lambda keys, count: keys.is_cpu, compile_on_gpu=True)
+@accelerated(kernels.uniform, when=lambda keys, count: keys.is_cpu)
 def uniform(keys: Tensor, count: int) -> Tensor:
-    return (_bits(keys, count) >> 8).float() * 2.0**-24
+    return _uniform_at(keys, torch.arange(count, device=keys.device))
 
 
-@accelerated(kernels.normal, when=lambda keys, count: keys.is_cpu, compile_on_gpu=True)
+@accelerated(kernels.normal, when=lambda keys, count: keys.is_cpu)
 def normal(keys: Tensor, count: int) -> Tensor:
+    return _normal_at(keys, torch.arange(count, device=keys.device))
+
+
+@compiled_on_gpu(1, 1)
+def _uniform_at(keys: Tensor, positions: Tensor) -> Tensor:
+    return (_bits(keys, positions) >> 8).float() * 2.0**-24
+
+
+@compiled_on_gpu(1, 1)
+def _normal_at(keys: Tensor, positions: Tensor) -> Tensor:
     """Box and Muller's transform, with radius and angle cut from one 32-bit hash."""
-    bits = _bits(keys, count)
+    bits = _bits(keys, positions)
     radius = (-2 * (((bits >> ANGLE_BITS).float() + 0.5) * 2.0 ** (ANGLE_BITS - 32)).log()).sqrt()
     return radius * (((bits & (2**ANGLE_BITS - 1)).float() + 0.5) * (math.tau * 2.0**-ANGLE_BITS)).cos()

@@ -34,9 +34,13 @@ def block(item: Table | Picture) -> str:
     return f"### {escape(item.title)}\n\n{body}\n\n{escape(item.caption)}\n"
 
 
+def bullets(lines: list[str]) -> str:
+    return "".join(f"- {escape(line)}\n" for line in lines)
+
+
 def page(report: Report) -> str:
     parts = [f"# {escape(report.title)}\n", f"{escape(report.summary)}\n"]
-    parts.append("".join(f"- {escape(line)}\n" for line in report.headlines))
+    parts.append(bullets(report.headlines))
     for section in report.sections:
         parts.append(f"## {escape(section.title)}\n")
         parts += [f"{escape(paragraph)}\n" for paragraph in section.paragraphs]

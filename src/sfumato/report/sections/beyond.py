@@ -1,4 +1,4 @@
-"""wcrps-plus beside its peers, the paper's best model and the best known figures."""
+"""wcrps-plus beside its peers, the paper's best model and the best figures that we found."""
 
 from sfumato.report.catalogue import METRICS, PAPER_BEST, PAPER_METRICS, PEERS, PLUS, title
 from sfumato.report.comparisons import Estimate, difference, estimate, geometric_mean
@@ -12,10 +12,12 @@ from sfumato.results.published import published, records
 
 INTRODUCTION = (
     f"{PLUS} is this project's own method, and no part of the reproduction. The peers and WCRPS_e went"
-    " through the same runner. Published figures and records were not run here: each is quoted with its"
+    " through the same runner. The best figures are those that we found published, or a peer's on the"
+    " standard splits where that is better. They were not run here: each is quoted with its"
     " source, and some come from other protocols. A partial cell lacks splits that a quoted mean covers, so"
     " its standing is provisional and is counted apart."
 )
+CAVEAT = "Its starting recipe was chosen after seeing test scores on these splits, which flatters it."
 _TONES: dict[str, Tone] = {"yes": "good", "level": "", "no": "bad"}
 
 
@@ -38,9 +40,11 @@ def _means(board: Scoreboard, metric: str, partial: bool) -> dict[str, float]:
     }
 
 
-def _crps_ratios(board: Scoreboard, partial: bool) -> list[float]:
+def _crps_ratios(board: Scoreboard, partial: bool, grids: bool) -> list[float]:
+    """Snapping to a target's grid can make a ratio tiny, so only `grids` lets such datasets in."""
     means = _means(board, "crps", partial)
-    return [mean / published()[PAPER_BEST, dataset, "crps"].mean for dataset, mean in means.items()]
+    names = [name for name in means if grids or not board.datasets[name].on_grid]
+    return [means[name] / published()[PAPER_BEST, name, "crps"].mean for name in names]
 
 
 def _standing(dataset: str, metric: str, mean: float) -> str:
@@ -52,7 +56,8 @@ def _standing(dataset: str, metric: str, mean: float) -> str:
 
 def _records_beaten(board: Scoreboard, metric: str, partial: bool) -> list[bool]:
     means = _means(board, metric, partial)
-    return [_standing(name, metric, means[name]) == "yes" for name in means if (name, metric) in records()]
+    names = [name for name in means if (name, metric) in records() and not board.rewards_spikes(name, metric)]
+    return [_standing(name, metric, means[name]) == "yes" for name in names]
 
 
 def _paper_beaten(board: Scoreboard, metric: str, partial: bool) -> list[bool]:
@@ -77,11 +82,18 @@ def _mean_ratio(ratios: list[float]) -> Cell:
 
 def _summary(board: Scoreboard, metrics: list[str]) -> Table:
     rows = []
-    if "crps" in metrics:
-        complete, partial = _crps_ratios(board, False), _crps_ratios(board, True)
-        label = Cell("CRPS over the published WCRPS_e's, geometric mean")
+    labels = {
+        False: "CRPS over the published WCRPS_e's, geometric mean",
+        True: "The same, with targets on a grid",
+    }
+    for grids in labels if "crps" in metrics else ():
+        complete, partial = _crps_ratios(board, False, grids), _crps_ratios(board, True, grids)
+        label = Cell(labels[grids])
         rows.append([label, *map(_mean_ratio, (complete, partial, complete + partial))])
-    for what, beaten in (("the published WCRPS_e", _paper_beaten), ("the record", _records_beaten)):
+    for what, beaten in (
+        ("the published WCRPS_e", _paper_beaten),
+        ("the best figure found", _records_beaten),
+    ):
         for metric in metrics:
             won, provisional = beaten(board, metric, False), beaten(board, metric, True)
             label = Cell(f"Beats {what} in {METRICS[metric].title}")
@@ -90,27 +102,30 @@ def _summary(board: Scoreboard, metrics: list[str]) -> Table:
         "beyond-summary",
         f"{PLUS} in summary",
         "Counts are of datasets. Partial cells are provisional: they lack splits that the quoted means cover."
-        " Wine has no NLL record, and its NLL is compared in the binned form, with our own run of WCRPS_e.",
+        " Where the target lies on a grid (naval and wine), snapping to it can make the CRPS tiny, and the"
+        " NLL has no floor. There it meets no quoted figure, and its binned form meets our WCRPS_e's.",
         ["", "Complete cells", "Partial cells", "Together"],
         [row for row in rows if row[-1] != MISSING],
     )
 
 
 def _headlines(board: Scoreboard, metrics: list[str]) -> list[str]:
-    lines = []
-    if "crps" in metrics and (ratios := _crps_ratios(board, partial=False)):
-        lines.append(
-            f"The CRPS of {PLUS} is {geometric_mean(ratios):.3f} times that of the published WCRPS_e"
-            f" (geometric mean over {count(len(ratios), 'dataset')} with every split)."
+    """One, so that no claim is quoted without its caveat."""
+    claims = []
+    if "crps" in metrics and (ratios := _crps_ratios(board, partial=False, grids=False)):
+        claims.append(
+            f"The CRPS of {PLUS} is {geometric_mean(ratios):.2f} times that of the published WCRPS_e"
+            f" (geometric mean over {count(len(ratios), 'dataset')} with every split, and a target that is"
+            " not on a grid)."
         )
     tallies = [
-        f"{_tally(wins).text} in {METRICS[metric].title}"
+        f"{_tally(wins).text} datasets in {METRICS[metric].title}"
         for metric in metrics
         if (wins := _records_beaten(board, metric, partial=False))
     ]
     if tallies:
-        lines.append(f"Best known results that {PLUS} beats, where it has every split: {', '.join(tallies)}.")
-    return lines
+        claims.append(f"{PLUS} beats the best that we found published on {', '.join(tallies)}.")
+    return [" ".join([*claims, CAVEAT])] if claims else []
 
 
 def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
@@ -134,8 +149,8 @@ def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
         "Dataset",
         *map(title, methods),
         "WCRPS_e (published)",
-        "Record (published or quoted)",
-        f"Record beaten by {PLUS}",
+        "Best found (quoted)",
+        f"Beaten by {PLUS}",
     ]
     return Table(f"beyond-{metric}", METRICS[metric].title, " ".join(notes), header, rows)
 
@@ -166,4 +181,4 @@ def _sources(datasets: list[str], metric: str) -> list[str]:
     for dataset in datasets:
         if record := records().get((dataset, metric)):
             by_source.setdefault(record.source, []).append(dataset)
-    return [f"Record quoted for {', '.join(names)}: {source}." for source, names in by_source.items()]
+    return [f"Best figure quoted for {', '.join(names)}: {source}." for source, names in by_source.items()]

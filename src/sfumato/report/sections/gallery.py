@@ -67,7 +67,16 @@ def section(results: Sequence[tuple[FigureResult, bool]]) -> Section:
             blocks.append(Picture(f"{stem}.png", f"{name}: {part}" if part else name, caption))
             if not part:
                 blocks.append(_scores(f"experiment-{drawn}", name, result, own))
-    return Section("experiments", "Experiments", [], blocks, files=files)
+    defaults = [result for result, _ in results if result.recipe.stem == "mona-lisa"]
+    return Section("experiments", "Experiments", [], blocks, [*map(_headline, defaults)], files)
+
+
+def _headline(result: FigureResult) -> str:
+    lmh, mdn = (result.scores[method]["correlation"] for method in ("lmh", "mdn"))
+    return (
+        f"The Mona Lisa reaches a correlation of {lmh:.3f} with LMH (the authors' published picture:"
+        f" {AUTHORS_CORRELATIONS['lmh']}), and {mdn:.3f} with an MDN."
+    )
 
 
 def _scores(name: str, title: str, result: FigureResult, own: bool) -> Table:

@@ -49,11 +49,11 @@ def _share(cells: list[Verdict], where: str) -> list[str]:
     if not tally:
         return []
     good, total = tally["reproduced"] + tally["better"], tally.total()
-    spiky = ", ".join(dict.fromkeys(cell.dataset for cell in cells if cell.rewards_spikes))
+    spiky = " and ".join(dict.fromkeys(cell.dataset for cell in cells if cell.rewards_spikes))
     return [
         f"{good} of {total} complete NLL and RMSE cells of {where} ({good / total:.1%}) are reproduced or"
         f" better: {tally['reproduced']} reproduced, {tally['better']} better, {tally['worse']} worse."
-        + (f" NLL on {spiky} is not counted." if spiky else "")
+        + (f" NLL is not counted on {spiky}, where it has no floor." if spiky else "")
     ]
 
 

@@ -1,13 +1,17 @@
 """Whose runs each cell holds, and which runs failed."""
 
-from sfumato.report.catalogue import title
+from collections import defaultdict
+
+from sfumato.datasets.uci import UCI
+from sfumato.report.catalogue import PAPER_METHODS, title
 from sfumato.report.digits import count
 from sfumato.report.document import MISSING, Cell, Section, Table
 from sfumato.report.formats.text import clipped
 from sfumato.report.scoreboard import Runs, Scoreboard
 
 INTRODUCTION = (
-    "The reference is the set of runs that ships with sfumato. Your own runs take its place, cell by cell."
+    "The reference is the set of runs that ships with sfumato. Your own runs take its place, split by split."
+    " Runs of other settings, data or code replace its whole cell."
 )
 CAUSE_WIDTH = 160
 
@@ -34,7 +38,22 @@ def section(board: Scoreboard) -> Section:
         Table("sources", "Splits by cell", caption, ["Method", *board.datasets], rows),
         _failures(board),
     ]
-    return Section("sources", "Sources", [INTRODUCTION], tables)
+    return Section("sources", "Sources", [INTRODUCTION], tables, _cost(board))
+
+
+def _cost(board: Scoreboard) -> list[str]:
+    timed = [split for runs in board.runs_of(PAPER_METHODS, UCI) for split in runs.cpu_seconds]
+    if not timed:
+        return []
+    hours: dict[str, float] = defaultdict(float)
+    for processor, seconds in timed:
+        hours[processor] += seconds / 3600
+    spent = " and ".join(
+        f"{total:.1f} core-hours on {processor}" for processor, total in sorted(hours.items())
+    )
+    whole = len(PAPER_METHODS) * sum(spec.splits for spec in UCI.values())
+    part = f"All {whole:,}" if len(timed) == whole else f"{len(timed):,} of the {whole:,}"
+    return [f"{part} runs of the paper's table took {spent}."]
 
 
 def _cell(runs: Runs | None) -> Cell:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -125,9 +127,14 @@ def test_a_bad_request_is_refused_before_any_work(work, loaded, arguments, words
     assert not (work.path / "results").exists()
 
 
+def pool(processors, device):
+    return SimpleNamespace(device=device, processors=lambda device: processors)
+
+
 def blocks(work, methods, datasets, processors, device="cpu"):
     return [
-        len(job.splits) for job in schedule(plan(Request(methods, datasets), work.path), processors, device)
+        len(job.splits)
+        for job in schedule(plan(Request(methods, datasets), work.path), pool(processors, device))
     ]
 
 
@@ -141,7 +148,17 @@ def test_block_sizes(work):
 
 
 def test_cheap_jobs_go_first_and_every_split_has_its_own_seed(work):
-    jobs = schedule(plan(Request(["wcrps-e", "mdn"], ["wine", "yacht"]), work.path), 1, "cpu")
+    jobs = schedule(plan(Request(["wcrps-e", "mdn"], ["wine", "yacht"]), work.path), pool(1, "cpu"))
     assert [cost(job) for job in jobs] == sorted(map(cost, jobs))
     assert (jobs[0].cell.method, jobs[0].cell.dataset) == ("mdn", "yacht")
     assert len({job.seed(split) for job in jobs for split in job.splits}) == 40
+
+
+def test_costs_learn_from_the_references_timings(work, monkeypatch):
+    timed, other, untimed = plan(Request(["mdn"], ["diabetes", "bimodal"]), work.path) + plan(
+        Request(["crps"], ["diabetes"]), work.path
+    )
+    times = {"mdn": {(timed.cell.checksum, 442): 884.0}}
+    monkeypatch.setattr("sfumato.benchmarks.schedule._reference_seconds", lambda: times)
+    assert [cost(timed), cost(other)] == pytest.approx([20 * 884, 20 * 1200])
+    assert cost(untimed) == pytest.approx(20 * untimed.entry.workload.seconds(442))

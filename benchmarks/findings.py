@@ -18,7 +18,7 @@ from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Split
 from sfumato.methods.base import Method
-from sfumato.methods.network import fit_count
+from sfumato.methods.network import FIT_SHARE
 from sfumato.methods.registry import find
 from sfumato.training import Noise, train
 
@@ -101,7 +101,7 @@ def ensembles() -> None:
     published = pd.read_csv(Path(os.environ["SFUMATO_DATA_MIRROR"]) / "published-per-split.csv")
     for dataset in ("boston", "concrete", "energy", "wine", "yacht"):
         splits = splits_of(dataset)
-        method, cut = fitted("ensembles", dataset, splits), fit_count(len(splits[0].y_train))
+        method, cut = fitted("ensembles", dataset, splits), int(FIT_SHARE * len(splits[0].y_train))
         theirs = published.nll[(published.method == "ensembles") & (published.dataset == dataset)]
         validation = [
             split._replace(X_test=split.X_train[cut:], y_test=split.y_train[cut:]) for split in splits

@@ -25,7 +25,7 @@ from tabulate import tabulate
 
 import sfumato
 from sfumato.cli.options import set_option
-from sfumato.datasets.tables import read_dataset
+from sfumato.tables.files import read_dataset
 
 TABLES = {
     "forestfires": ["area"],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,6 +44,7 @@ class Batch(ABC):
         self._numpy = numpy
         self._offset: Any = None
         self._scale: Any = 1.0
+        self._limits: Any = None  # [2] or [2, d], in outer units
 
     def rescaled(self, offset: Any, scale: Any) -> Self:
         """The law of offset + scale * Y for scale > 0, answering in float64 NumPy."""
@@ -52,6 +54,21 @@ class Batch(ABC):
         )
         result._offset = offset if self._offset is None else offset + scale * self._offset
         result._scale, result._numpy = scale * self._scale, True
+        result._limits = None if self._limits is None else offset + scale * self._limits
+        return result
+
+    def bounded(self, low: Any, high: Any) -> Self:
+        """The law of Y clipped to [low, high]: what lay outside becomes a point mass on the bound."""
+        result = self.rescaled(0, 1)
+        result._limits = torch.tensor(np.array([low, high], float), device=self._p.device)
+        result._censor()
+        return result
+
+    def blurred(self, sd: Any) -> Self:
+        """The law of Y plus Gaussian noise, with an sd for each row: [...], or [..., d] for d targets."""
+        result, centres = self._copy(), self._parts[0]
+        sds = torch.as_tensor(sd, device=centres.device) / self._scale
+        result._parts = self._blur(sds.to(centres).reshape(len(centres), 1, *centres.shape[2:]))
         return result
 
     def __getitem__(self, index: Any) -> Self:
@@ -93,6 +110,18 @@ class Batch(ABC):
     def sample(self, n_samples: int, seed: int = 0) -> Any:
         """Independent draws: [..., n_samples], or [..., n_samples, d] for d targets."""
 
+    def _censor(self) -> None:
+        """Move the components within `_limits`. This and `_blur` suit point masses."""
+        self._parts = [part.clamp(*self._inner(self._limits)) for part in self._parts]
+
+    def _blur(self, sds: Tensor) -> list[Tensor]:
+        """Every row gets the same normal scores, so that it does not depend on the other rows."""
+        centres = self._parts[0]
+        ranks = np.random.RandomState(0).rand(*centres.shape[1:]).argsort(0)
+        scores = torch.special.ndtri(centres.new_tensor((ranks + 0.5) / len(ranks)))
+        p = self._p.reshape(*self._p.shape, *[1] * (centres.ndim - 2))
+        return [part + sds * (scores - (p * scores).sum(1, keepdim=True)) for part in self._parts]
+
     def _copy(self) -> Self:
         result = copy(self)
         vars(result).pop("_kde", None)
@@ -104,8 +133,9 @@ class Batch(ABC):
             result = result.double()
         return result.numpy(force=True)[()] if self._numpy else result
 
-    def _position(self, rows: Tensor) -> Any:
-        return self._answer(rows if self._offset is None else self._offset + self._scale * rows.double())
+    def _position(self, rows: Tensor, clip: bool = True) -> Any:
+        outer = rows if self._offset is None else self._offset + self._scale * rows.double()
+        return self._answer(outer.clamp(*self._limits) if clip and self._limits is not None else outer)
 
     def _length(self, rows: Tensor) -> Any:
         return self._answer(rows if self._offset is None else self._scale * rows.double())

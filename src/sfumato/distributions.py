@@ -14,7 +14,7 @@ from sfumato import mixtures
 from sfumato.batch import Batch
 from sfumato.density import bandwidths
 from sfumato.errors import InputError
-from sfumato.inputs import as_samples, as_targets, as_tensor, in_chunks
+from sfumato.inputs import as_samples, as_targets, as_tensor, in_chunks, is_extreme
 from sfumato.scoring import ascending, crps_terms
 
 
@@ -25,8 +25,8 @@ class Distribution(Batch):
         return self._position(self._mean())
 
     def std(self) -> Any:
-        deviations = self._parts[0] - self._mean()[:, None]
-        return self._length((self._p * (deviations.square() + self._own_variance())).sum(1).sqrt())
+        means, variances = self._moments()
+        return self._length((self._p * ((means - self._mean()[:, None]).square() + variances)).sum(1).sqrt())
 
     def quantile(self, q: Any) -> Any:
         levels = as_tensor(q, "quantile levels").to(self._p.device, torch.float64)
@@ -57,14 +57,13 @@ class Distribution(Batch):
 
     def log_prob(self, y: Any) -> Any:
         """The log density; for samples, that of their KDE."""
-        mixture = self.density()
-        logs = self._at(lambda points: mixtures.mixture_log_prob(*mixture._components(), points), y)
-        return self._answer(logs) - math.log(self._scale)
+        return self._answer(self._at(self.density()._log_prob, y)) - math.log(self._scale)
 
     def log_mass(self, y: Any, width: float) -> Any:
         """log P(y - width/2 < Y <= y + width/2) under the density."""
-        components, points = self.density()._components(), self._targets(y)[:, None]
-        return self._answer(mixtures.mixture_log_mass(*components, points, width / float(self._scale))[:, 0])
+        points = self._targets(y).double()[:, None]
+        window = points + points.new_tensor([-0.5, 0.5]) * width / float(self._scale)
+        return self._answer(self.density()._log_mass(window))
 
     @abstractmethod
     def density(self) -> "GaussianMixture": ...
@@ -81,11 +80,12 @@ class Distribution(Batch):
     @abstractmethod
     def _tail_crps(self, targets: Tensor) -> Tensor: ...
 
-    def _own_variance(self) -> Tensor | float:
-        return 0.0
+    def _moments(self) -> tuple[Tensor, Tensor | float]:
+        """Each component's mean and variance."""
+        return self._parts[0], 0.0
 
     def _mean(self) -> Tensor:
-        return (self._p * self._parts[0]).sum(1)
+        return (self._p * self._moments()[0]).sum(1)
 
     def _targets(self, y: Any) -> Tensor:
         return self._inner(as_targets(y, self.shape, self._p.device)).reshape(-1)
@@ -104,7 +104,9 @@ class GaussianMixture(Distribution):
 
     def __init__(self, means: Any, sds: Any, weights: Any = None) -> None:
         centres = as_samples(means, "means")
-        spreads = as_tensor(sds, "sds", like=centres)
+        spreads = as_tensor(sds, "sds")
+        centres = centres.double() if is_extreme(spreads.float()) else centres
+        spreads = spreads.to(centres)
         if spreads.ndim and spreads.shape != centres.shape:
             raise InputError(
                 f"sds have shape {list(spreads.shape)}, but the means have {list(centres.shape)}"
@@ -115,7 +117,7 @@ class GaussianMixture(Distribution):
 
     @property
     def means(self) -> Any:
-        return self._position(self._parts[0])
+        return self._position(self._parts[0], clip=False)
 
     @property
     def sds(self) -> Any:
@@ -132,8 +134,20 @@ class GaussianMixture(Distribution):
     def _components(self) -> tuple[Tensor, Tensor, Tensor]:
         return self._parts[0].contiguous(), self._parts[1].contiguous(), self._p.contiguous()
 
-    def _own_variance(self) -> Tensor:
-        return self._parts[1].square()
+    def _censor(self) -> None:
+        self.__class__ = Censored
+
+    def _blur(self, sds: Tensor) -> list[Tensor]:
+        return [self._parts[0], self._parts[1].hypot(sds)]
+
+    def _moments(self) -> tuple[Tensor, Tensor]:
+        return self._parts[0], self._parts[1].square()
+
+    def _log_prob(self, points: Tensor) -> Tensor:
+        return mixtures.mixture_log_prob(*self._components(), points)
+
+    def _log_mass(self, window: Tensor) -> Tensor:
+        return mixtures.mixture_log_mass(*self._components(), window)
 
     def _quantile(self, levels: Tensor) -> Tensor:
         return mixtures.mixture_quantile(*self._components(), levels)
@@ -145,7 +159,58 @@ class GaussianMixture(Distribution):
         return mixtures.mixture_crps(*self._components(), targets)
 
     def _tail_crps(self, targets: Tensor) -> Tensor:
-        return mixtures.mixture_tail_crps(*self._components(), targets)
+        return mixtures.mixture_score(
+            mixtures.tail_crps_integrands, *self._components(), targets, self._ends()
+        )
+
+    def _ends(self) -> Tensor:
+        """The limits [2] in inner units."""
+        return (
+            self._p.new_tensor([-math.inf, math.inf]) if self._limits is None else self._inner(self._limits)
+        )
+
+
+class Censored(GaussianMixture):
+    """A mixture whose mass outside its limits lies on them.
+
+    A point mass has no density, so `log_prob` draws it as a narrow half Gaussian just inside the limit.
+    """
+
+    _spike = 0.05  # that half Gaussian's sd, over its component's
+
+    def _moments(self) -> tuple[Tensor, Tensor]:
+        return mixtures.censored_moments(self._parts[0], self._parts[1], *self._ends())
+
+    def _cdf(self, points: Tensor) -> Tensor:
+        low, high = self._ends()
+        return torch.where(points >= high, 1, super()._cdf(points) * (points >= low))
+
+    def _crps(self, targets: Tensor) -> Tensor:
+        def integrand(below: Tensor, left_of_y: Tensor) -> Tensor:
+            return torch.where(left_of_y, below, 1 - below).square()[..., None]
+
+        return mixtures.mixture_score(integrand, *self._components(), targets, self._ends())[:, 0]
+
+    def _log_prob(self, points: Tensor) -> Tensor:
+        (means, sds, p), (low, high) = self._components(), self._ends()
+        spikes = [
+            (
+                end.expand_as(means),
+                (self._spike * sds).clamp_max((high - low) / 5),
+                2 * p * torch.special.ndtr(side * (means - end) / sds),
+            )
+            for side, end in [(-1, low), (1, high)]
+            if end.isfinite()
+        ]
+        means, sds, p = (torch.cat(parts, 1) for parts in zip((means, sds, p), *spikes, strict=True))
+        return mixtures.mixture_log_prob(means, sds, p, points).where(
+            (low <= points) & (points <= high), -math.inf
+        )
+
+    def _log_mass(self, window: Tensor) -> Tensor:
+        low, high = self._ends()
+        window = torch.where(window < low, -math.inf, torch.where(window >= high, math.inf, window))
+        return super()._log_mass(window).where(window[:, 0] < window[:, 1], -math.inf)
 
 
 class Samples(Distribution):
@@ -179,8 +244,8 @@ class Samples(Distribution):
 
     def _as_mixture(self, means: Tensor, sds: Tensor) -> GaussianMixture:
         """With the same rows, weights and units."""
-        mixture = GaussianMixture.__new__(GaussianMixture)
-        vars(mixture).update(vars(self), _parts=[means, sds])
+        mixture = object.__new__(GaussianMixture if self._limits is None else Censored)
+        vars(mixture).update(vars(self), _parts=[means, sds], _spike=1.0)  # a kernel is narrow already
         return mixture
 
     def _quantile(self, levels: Tensor) -> Tensor:

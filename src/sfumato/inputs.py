@@ -10,6 +10,7 @@ from torch import Tensor
 from sfumato.errors import InputError
 
 CHUNK_NUMBERS = {"cpu": 2**19, "cuda": 2**25}  # a CPU wants to stay in cache, a GPU wants to be full
+SAFE_SIZE = 1e12
 
 
 def as_tensor(values: Any, name: str, like: Tensor | None = None) -> Tensor:
@@ -39,7 +40,16 @@ def as_samples(values: Any, name: str = "samples", axes: int = 1) -> Tensor:
         wanted = "[..., n]" if axes == 1 else "[..., n, d]"
         raise InputError(f"{name} must have shape {wanted} and not be empty; got {list(samples.shape)}")
     check_finite(samples, name)
-    return samples
+    return samples.double() if is_extreme(samples, axes) else samples
+
+
+def is_extreme(values: Tensor, axes: int = 1) -> bool:
+    """Whether some row, along the last `axes`, is float32 of a size whose squares leave that type's range."""
+    if values.dtype != torch.float32:
+        return False
+    rows = torch.atleast_1d(values.detach()).flatten(-axes)
+    sizes = rows.amax(-1).maximum(-rows.amin(-1))
+    return bool(((sizes > SAFE_SIZE) | ((sizes > 0) & (sizes < 1 / SAFE_SIZE))).any())
 
 
 def as_weights(weights: Any, shape: torch.Size, like: Tensor) -> Tensor:

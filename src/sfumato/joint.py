@@ -31,10 +31,11 @@ class JointDistribution(Batch):
             marginal._numpy = self._numpy
             return marginal
         offset, scale = (value.expand(self.targets)[target] for value in (self._offset, self._scale))
-        return marginal.rescaled(offset, scale)
+        marginal = marginal.rescaled(offset, scale)
+        return marginal if self._limits is None else marginal.bounded(*self._limits[:, target].tolist())
 
     def mean(self) -> Any:
-        return self._position((self._p[..., None] * self._parts[0]).sum(1))
+        return self._stack([self.marginal(target).mean() for target in range(self.targets)])
 
     def std(self) -> Any:
         return self._stack([self.marginal(target).std() for target in range(self.targets)])
@@ -94,7 +95,7 @@ class JointGaussianMixture(JointDistribution):
 
     @property
     def means(self) -> Any:
-        return self._position(self._parts[0])
+        return self._position(self._parts[0], clip=False)
 
     @property
     def factors(self) -> Any:
@@ -113,11 +114,24 @@ class JointGaussianMixture(JointDistribution):
         means, factors = self._parts
         logs = joint_gaussian_log_prob(means, factors, self._inner(targets).reshape(-1, 1, self.targets))
         stretch = torch.as_tensor(self._scale).expand(self.targets).log().sum().item()
-        return self._answer((self._p.log() + logs).logsumexp(1)) - stretch
+        logs = (self._p.log() + logs).logsumexp(1)
+        if self._limits is not None:
+            logs = logs.where((targets == targets.clamp(*self._limits)).all(-1).flatten(), -torch.inf)
+        return self._answer(logs) - stretch
 
     def energy_score(self, y: Any) -> Any:
         """An unbiased estimate, from ENERGY_DRAWS draws."""
         return energy_score(self.sample(ENERGY_DRAWS), y, fair=True)
+
+    def _censor(self) -> None:
+        """The draws and the marginals are clipped when they are made."""
+
+    def _blur(self, sds: Tensor) -> list[Tensor]:
+        means, factors = self._parts
+        wider = torch.linalg.cholesky_ex(
+            factors.double() @ factors.double().mT + sds.double().square().diag_embed()
+        ).L
+        return [means, torch.where(sds.any(-1)[..., None, None], wider.to(factors), factors)]
 
     def _marginal(self, target: int, weights: Tensor | None) -> GaussianMixture:
         means, factors = map(self._unflat, self._parts)

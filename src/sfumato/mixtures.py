@@ -47,14 +47,26 @@ def mixture_cdf(means: Tensor, sds: Tensor, p: Tensor, y: Tensor) -> Tensor:
     return _over_components(lambda z, sds, p: (p * torch.special.ndtr(z)).sum(-1), means, sds, p, y)
 
 
-def mixture_log_mass(means: Tensor, sds: Tensor, p: Tensor, y: Tensor, width: float) -> Tensor:
-    """log P(|Y - y| < width / 2), accurate far into the tails, for components [R, K] and y [R, G]."""
+def mixture_log_mass(means: Tensor, sds: Tensor, p: Tensor, window: Tensor) -> Tensor:
+    """log P(low < Y <= high), accurate far into the tails, for components [R, K] and a window [R, 2]."""
 
-    def reduce(z: Tensor, sds: Tensor, p: Tensor) -> Tensor:
-        near, far = (torch.special.log_ndtr(side * width / sds - z.abs()) for side in (0.5, -0.5))
-        return (p.log() + near + (-(far - near).expm1()).log()).logsumexp(-1)
+    def of_rows(means: Tensor, sds: Tensor, p: Tensor, window: Tensor) -> Tensor:
+        z = (window.T[..., None].double() - means) / sds
+        far, near = torch.special.log_ndtr(torch.where(z.sum(0) > 0, -z.flip(0), z))
+        return (p.double().log() + near + (-(far - near).expm1()).log()).logsumexp(-1)
 
-    return _over_components(reduce, means.double(), sds.double(), p.double(), y.double())
+    return in_chunks(of_rows, means, sds, p, window, row_size=2 * means.shape[1])
+
+
+def censored_moments(means: Tensor, sds: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the variance of each Gaussian after clipping to [low, high]."""
+    a, b = ((bound.double() - means) / sds for bound in (low, high))
+    a, b = a.maximum(b.clamp_max(0) - 40), b.minimum(a.clamp_min(0) + 40)  # finite, with no mass beyond
+    below, above = torch.special.ndtr(a), torch.special.ndtr(-b)
+    at_a, at_b = ((-z.square() / 2 - LOG_SQRT_TAU).exp() for z in (a, b))
+    first = a * below + b * above + at_a - at_b
+    second = (a.square() - 1) * below + (b.square() - 1) * above + 1 + a * at_a - b * at_b
+    return means + sds * first, sds.square() * (second - first.square()).clamp_min(0)
 
 
 def _support(means: Tensor, sds: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,14 +114,26 @@ def _integrated_spread(means: Tensor, sds: Tensor, p: Tensor) -> Tensor:
     return _integrals(lambda below, starts: (below * (1 - below))[:, :, None], means, sds, p)[:, 0]
 
 
-def mixture_tail_crps(means: Tensor, sds: Tensor, p: Tensor, y: Tensor) -> Tensor:
-    """The left- and right-weighted CRPS [R, 2] for components [R, K] and y [R]."""
+def mixture_score(
+    integrands: Callable[[Tensor, Tensor], Tensor],
+    means: Tensor,
+    sds: Tensor,
+    p: Tensor,
+    y: Tensor,
+    limits: Tensor,
+) -> Tensor:
+    """The integrals [R, C] over x of integrands(F(x), x < y), for mixtures [R, K] clipped to limits [2]."""
 
     def of_rows(means: Tensor, sds: Tensor, p: Tensor, y: Tensor) -> Tensor:
         def heights(below: Tensor, starts: Tensor) -> Tensor:
-            return tail_crps_integrands(below, (starts < y)[..., None]).mT
+            starts = starts[..., None]
+            return integrands(
+                torch.where(starts >= limits[1], 1, below * (starts >= limits[0])), starts < y[..., None]
+            ).mT
 
-        return _integrals(heights, means, sds, p, y)
+        low, high = _support(means, sds, p)
+        ends = torch.cat([low, high], 1).clamp(*limits)
+        return _integrals(heights, means, sds, p, y, *([ends] if limits.isfinite().any() else []))
 
     return in_chunks(of_rows, means, sds, p, y[:, None], row_size=means.shape[1])
 

@@ -19,6 +19,7 @@ from sfumato.inputs import (
     as_weights,
     distinct_pairs,
     in_chunks,
+    is_extreme,
     shares_of,
 )
 from sfumato.kernels import scoring as kernels
@@ -39,7 +40,10 @@ def _checked_score(samples: Any, y: Any, weights: Any, fair: bool, vector: bool)
     axes = 2 if vector else 1
     x = as_samples(samples, axes=axes)
     batch, count = x.shape[:-axes], x.shape[-axes]
-    targets = as_targets(y, (*batch, x.shape[-1]) if vector else batch, x.device, vector).to(x.dtype)
+    targets = as_targets(y, (*batch, x.shape[-1]) if vector else batch, x.device, vector)
+    if vector and is_extreme(targets.float()):
+        x = x.double()
+    targets = targets.to(x.dtype)
     p = None if weights is None else as_weights(weights, torch.Size((*batch, count)), x).reshape(-1, count)
     unbias: Any = 1.0
     if fair:

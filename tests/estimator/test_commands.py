@@ -54,6 +54,34 @@ def test_predict_matches_columns_keeps_order_and_copes_with_new_labels(sales):
     assert (predictions("predict model new.csv --coverage 0.8 --raw").lower != table.lower).all()
 
 
+def test_columns_can_be_dropped_typed_and_given_roles(sales):
+    sales.assign(shop=np.arange(120) // 3, trust=sales.days % 3).to_csv("sales.csv", index=False)
+    assert "--time 'sold'" in run(FIT).stdout
+    output = run(
+        f"{FIT} --drop area --type days=category --group shop --weight trust --time sold --bounds 0,900"
+    ).stdout
+    assert re.findall(r"Read '(\w+)' as \d* ?(\w+)", output) == [
+        ("city", "categories"),
+        ("days", "categories"),
+        ("sold", "dates"),
+    ]
+    assert "--time" not in output
+    assert sfumato.load("model").bounds == [[0, 900]]
+
+
+def test_predict_keeps_ids_as_they_are(sales):
+    run(FIT)
+    sales[:3].assign(id=["007", "=1+1", "-5"]).to_csv("new.csv", index=False)
+    lines = run("predict model new.csv --keep id").stdout.splitlines()
+    assert [line.partition(",")[0] for line in lines] == ["id", "007", "'=1+1", "-5"]
+
+
+def test_a_model_replaces_only_a_model():
+    Path("model").write_text("my thesis")
+    assert "saving would replace it" in run(FIT, 1).stderr
+    assert Path("model").read_text() == "my thesis"
+
+
 def test_targets_names_stay_text(sales):
     sales.rename(columns={"days": "=$x^$"}).to_csv("sales.csv")
     run(f"{FIT} --target '=$x^$'")
@@ -78,6 +106,12 @@ def test_a_model_fitted_on_an_array_predicts_a_file(problem):
         ("fit sales.csv --out model --target price --method gp", 1, "only built-in"),
         ("fit sales.csv --out ./sales.csv --target price", 2, "overwrite the data"),
         (f"{FIT} --plot plot.doc", 2, ".png or .pdf"),
+        (f"{FIT} --seed 1 --seed 2", 2, "--seed is given 2 times"),
+        (f"{FIT} --set max_epochs=4", 2, "max_epochs is set twice"),
+        (f"{FIT} --type area=text", 2, "COLUMN=TYPE"),
+        (f"{FIT} --bounds 5", 2, "LOW,HIGH"),
+        (f"{FIT} --drop town", 1, "no column 'town'"),
+        (f"{FIT} --weight area", 1, "data row 6"),
         ("predict sales.csv sales.csv", 1, "not a sfumato model"),
     ],
 )

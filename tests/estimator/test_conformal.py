@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -10,12 +12,23 @@ from sfumato.methods.marginal import Marginal
     ("count", "coverage", "rank"), [(9, 0.9, 9), (9, 0.3, 3), (99, 0.55, 55), (10, 0.9, 10)]
 )
 def test_conformal_rank(count, coverage, rank):
-    assert conformal_quantile(np.arange(count, 0.0, -1), coverage) == rank
+    assert conformal_quantile(np.arange(count, 0.0, -1), np.ones(count), coverage) == rank
 
 
-def test_too_few_scores_give_infinity_and_say_why():
-    with pytest.warns(UserWarning, match="at least 9 held-out rows, and there are 8"):
-        assert conformal_quantile(np.arange(1.0, 9), 0.9) == np.inf
+def test_too_few_scores_give_infinity():
+    assert conformal_quantile(np.arange(1.0, 9), np.ones(8), 0.9) == np.inf
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_intervals_are_nested_around_the_median(seed, network, problem):
+    X, y = problem([30, 150, 600][seed % 3], seed)
+    model = (network if seed < 3 else Regressor("wcrps", {"max_epochs": 2})).fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        tables = np.array([model.predict_table(X[:20], c) for c in np.arange(1, 200, 2) / 200])
+    lower, upper, median = tables[..., 2], tables[..., 3], tables[0, :, 1]
+    assert (lower[1:] <= lower[:-1] + 1e-6).all()
+    assert (upper[1:] >= upper[:-1] - 1e-6).all()
+    assert ((lower[0] <= median) & (median <= upper[0])).all()
 
 
 def test_a_negative_correction_never_crosses_the_bounds():
@@ -58,7 +71,7 @@ def test_tied_targets_are_covered_by_finite_intervals(labels):
 def test_a_tiny_table_has_raw_intervals_only(network, problem):
     X, y = problem(8)
     network.fit(X, y)
-    with pytest.warns(UserWarning, match="infinite"):
+    with pytest.warns(UserWarning, match="infinite.*at least 9 held-out rows"):
         assert network.predict_interval(X[:1]).tolist() == [[-np.inf, np.inf]]
     assert np.isfinite(network.predict_interval(X, raw=True)).all()
 

@@ -13,7 +13,9 @@ from sfumato.estimator import predictor
 
 
 def test_scikit_learns_checks(network):
-    results = check_estimator(network, on_skip=None)
+    # A repeated row changes the random cuts and batches, and a weight does not.
+    repeats = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    results = check_estimator(network, on_skip=None, expected_failed_checks=dict.fromkeys(repeats, "random"))
     assert sum(result["status"] == "passed" for result in results) > 40
 
 

@@ -80,7 +80,9 @@ class Workdir:
     @staticmethod
     def run_arguments(methods, *arguments):
         dataset = [] if "--dataset" in arguments else ["--dataset", "diabetes"]
-        return ["run", "--method", methods, *dataset, "--splits", "0-1", "--device", "cpu", *arguments]
+        splits = [] if "--splits" in arguments else ["--splits", "0-1"]
+        device = [] if "--device" in arguments else ["--device", "cpu"]
+        return ["run", "--method", methods, *dataset, *splits, *device, *arguments]
 
     def results(self):
         return pd.read_csv(io.StringIO(self.cli("results").stdout))

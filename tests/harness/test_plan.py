@@ -17,7 +17,7 @@ def loaded(monkeypatch):
     """Datasets of the right size with no content, and a list of those that were asked for."""
     names = []
 
-    def load(name, workdir, targets):
+    def load(name, workdir, targets, options):
         names.append(name)
         shape = (UCI[name].rows, UCI[name].features) if name in UCI else (500_000, 90)
         return Dataset(
@@ -158,7 +158,7 @@ def test_costs_learn_from_the_references_timings(work, monkeypatch):
     timed, other, untimed = plan(Request(["mdn"], ["diabetes", "bimodal"]), work.path) + plan(
         Request(["crps"], ["diabetes"]), work.path
     )
-    times = {"mdn": {(timed.cell.checksum, 442): 884.0}}
+    times = {"mdn": {(timed.cell.checksum, timed.cell.rows): 2.0 * timed.cell.rows}}
     monkeypatch.setattr("sfumato.benchmarks.schedule._reference_seconds", lambda: times)
-    assert [cost(timed), cost(other)] == pytest.approx([20 * 884, 20 * 1200])
-    assert cost(untimed) == pytest.approx(20 * untimed.entry.workload.seconds(442))
+    assert [cost(timed), cost(other)] == pytest.approx([20 * 2 * timed.cell.rows, 20 * 2 * other.cell.rows])
+    assert cost(untimed) == pytest.approx(20 * untimed.entry.workload.seconds(untimed.cell.rows))

@@ -190,7 +190,7 @@ def test_the_reference_grows_by_what_it_lacks_on_any_machine(work, tmp_path, mon
 
     def go_on(splits):
         shutil.rmtree(work.path / "results", ignore_errors=True)
-        work.run("linear", "--splits", splits, "--missing")
+        work.run("linear", "--splits", splits, "--from-reference")
         work.cli("export-reference", "--method", "linear", "--dataset", "diabetes", "--to", str(reference))
         return work.results()["split"].tolist(), pd.read_csv(reference / "scores.csv")["split"].tolist()
 

@@ -8,6 +8,7 @@ from sfumato.methods.plus.folds import Folds
 from sfumato.methods.plus.network import PlusNetwork
 from sfumato.methods.plus.recipe import CANDIDATES
 from sfumato.methods.plus.warp import Warp, fit_warps
+from sfumato.methods.structure import Structure
 from sfumato.scoring import crps
 from sfumato.training import Noise
 
@@ -59,8 +60,8 @@ def test_tiny_datasets_give_finite_scores(quick, splits, rows, constant):
 
 @pytest.mark.parametrize("rows", [2, 5, 23, 100])
 def test_no_row_is_fitted_by_its_own_fold(rows):
-    folds = Folds(rows, 5, seed=1)
-    for fold in range(folds.count):
+    folds = Folds(rows, 5, 1, Structure())
+    for fold in range(min(5, rows)):
         fitted = set(folds.fitted(fold))
         assert len(fitted) == len(folds.fitted(0)) >= 0.5 * rows
         assert not fitted & {*folds.scored(fold), *np.flatnonzero(folds.of_row == fold)}

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from sfumato.datasets.columns import MAX_LEVELS, Encoder
+from sfumato.tables.encoding import MAX_LEVELS, Encoder
 
 
 def encode(fitted, later, dtype):

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sfumato.datasets import checks, delimited
-from sfumato.datasets.tables import read_dataset, read_features
 from sfumato.errors import InputError
+from sfumato.tables import limits, sheets
+from sfumato.tables.files import read_dataset, read_features
+from sfumato.tables.options import Options
 
 
 def csv(table, **options):
@@ -57,7 +58,7 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_way_of_saving_gives_the_same_table(variant, homes, write):
     data = read_dataset(write(VARIANTS[variant](homes)), ["price"])
-    area, city, sold = (column for _, column in data.features.items())
+    area, city, sold = (column for _, column in data.table.features.items())
     np.testing.assert_allclose(data.y, homes.price, rtol=1e-14)
     np.testing.assert_allclose(area, homes["area m²"], rtol=1e-14)
     assert list(city) == list(homes.city.str.lower())
@@ -96,7 +97,7 @@ def test_a_bad_file_is_refused_with_its_cause(content, message, write):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(checks, "MAX_ROWS"), (checks, "MAX_COLUMNS"), (checks, "MAX_CELLS"), (delimited, "MAX_FILE_BYTES")],
+    [(limits, "MAX_ROWS"), (limits, "MAX_COLUMNS"), (limits, "MAX_CELLS"), (sheets, "MAX_FILE_BYTES")],
 )
 def test_a_file_past_a_limit_is_refused(module, limit, homes, write, monkeypatch):
     monkeypatch.setattr(module, limit, 3)
@@ -117,24 +118,25 @@ def test_a_file_past_a_limit_is_refused(module, limit, homes, write, monkeypatch
 )
 def test_spellings_of_numbers(cells, values, write):
     data = read_dataset(write(rows(*cells)), ["y"])
-    np.testing.assert_array_equal(data.features.x[: len(values)], values)
+    np.testing.assert_array_equal(data.table.features.x[: len(values)], values)
     assert not any("Warning" in note for note in data.notes)
 
 
 def test_stray_text_leaves_a_column_numeric_and_is_reported(write):
     data = read_dataset(write(rows(1, 2, 3, *["unknown"] * 9)), ["y"])
-    assert data.features.x.sum() == 6
-    assert "9 cell(s) that are not numbers, such as 'unknown' in data row 4" in data.notes[-1]
+    assert data.table.features.x.sum() == 6
+    assert "9 cell(s) that are not numbers like its others, such as 'unknown' in data row 4" in data.notes[-1]
 
 
-def test_numbers_in_mixed_units_are_reported(write):
+def test_a_cell_in_another_unit_is_a_named_gap(write):
     data = read_dataset(write(rows("5 kg", "300 g", "7 kg")), ["y"])
-    assert "mixes units ('g', 'kg')" in data.notes[-1]
+    np.testing.assert_array_equal(data.table.features.x[:3], [5, np.nan, 7])
+    assert "'300 g' in data row 2" in data.notes[-1]
 
 
 def test_another_column_settles_an_ambiguous_mark(write):
     content = "x;y\n" + "".join(f"{row + 1}.500;{row},5\n" for row in range(10))
-    assert read_dataset(write(content), ["y"]).features.x.iloc[0] == 1500
+    assert read_dataset(write(content), ["y"]).table.features.x.iloc[0] == 1500
 
 
 def test_ids_text_and_rows_without_a_target_are_left_out_and_named(homes, write):
@@ -148,7 +150,7 @@ def test_ids_text_and_rows_without_a_target_are_left_out_and_named(homes, write)
     )
     homes.loc[3, "price"] = np.nan
     data = read_dataset(write(csv(homes)), ["price", "area m²"])
-    assert data.schema.left_out == {
+    assert data.table.schema.left_out == {
         "HomeId": "ids",
         "code": "ids",
         "country": "a single value",
@@ -159,20 +161,22 @@ def test_ids_text_and_rows_without_a_target_are_left_out_and_named(homes, write)
 
 
 def test_a_later_file_is_read_as_the_fitted_one_was(homes, write):
-    schema = read_dataset(write(csv(homes, sep=";", decimal=",", date_format="%d/%m/%Y")), ["price"]).schema
-    features, _ = read_features(
+    schema = read_dataset(
+        write(csv(homes, sep=";", decimal=",", date_format="%d/%m/%Y")), ["price"]
+    ).table.schema
+    table, _, _ = read_features(
         write("Sold;extra;City;Area M2\n01/02/2024;a;7;1,234\n;;;\nNA;b;NA;NA\n"), schema
     )
-    assert features.iloc[0].tolist() == [1.234, "7", pd.Timestamp("2024-02-01")]
-    assert features.iloc[1:].isna().to_numpy().sum() == 6
+    assert table.features.iloc[0].tolist() == [1.234, "7", pd.Timestamp("2024-02-01")]
+    assert table.features.iloc[1:].isna().to_numpy().sum() == 6
     with pytest.raises(InputError, match="fitted on dates"):
-        read_features(write("sold,city,area m2\n45000,Oslo,1\n"), schema)
+        read_features(write("sold,city,area m2\nsoon,Oslo,1\n"), schema)
 
 
 def test_a_single_column_keeps_its_blank_rows_and_decimal_commas(write):
-    schema = read_dataset(write(rows("1,5", "2,5")), ["y"]).schema
-    features, _ = read_features(write("x\n1,5\n\n2,25\n3,5\n"), schema)
-    np.testing.assert_array_equal(features.x, [1.5, np.nan, 2.25, 3.5])
+    schema = read_dataset(write(rows("1,5", "2,5")), ["y"]).table.schema
+    table, _, _ = read_features(write("x\n1,5\n\n2,25\n3,5\n"), schema)
+    np.testing.assert_array_equal(table.features.x, [1.5, np.nan, 2.25, 3.5])
 
 
 @pytest.mark.parametrize(
@@ -189,12 +193,22 @@ def test_real_tables(name, target, shape):
         pytest.skip("needs the data mirror")
     data = read_dataset(path, [target])
     dialect = {"sep": ";", "decimal": ","} if name == "sao_paulo_traffic" else {}
-    assert data.features.shape == shape
+    assert data.table.features.shape == shape
     np.testing.assert_allclose(data.y, pd.read_csv(path, **dialect)[target].dropna())
+
+
+def test_indian_prices_are_read_once_their_gaps_are_declared():
+    path = Path(os.environ.get("SFUMATO_DATA_MIRROR", "")) / "tables" / "used_cars.csv"
+    if not path.is_file():
+        pytest.skip("needs the data mirror")
+    with pytest.raises(InputError, match=r"in data row \d+.*--missing 'Ask For Price'"):
+        read_dataset(path, ["Price"])
+    prices = pd.to_numeric(pd.read_csv(path).Price.str.replace(",", ""), errors="coerce").dropna()
+    np.testing.assert_array_equal(read_dataset(path, ["Price"], Options(missing=["Ask For Price"])).y, prices)
 
 
 @pytest.mark.parametrize(("late", "value"), [("1.234", 1234), ("1.234,5", 1234.5), ("2,5 ", 2.5)])
 def test_the_first_rows_decimal_mark_holds_for_a_late_cell_of_text(late, value, write):
     content = "x;y\n" + "1,125;1,5\n2,250;2\n" * 140_000 + f"{late};3\n"
-    x = read_dataset(write(content), ["y"]).features["x"]
+    x = read_dataset(write(content), ["y"]).table.features["x"]
     assert x.iloc[[0, -2, -1]].tolist() == [1.125, 2.25, value]

@@ -1,6 +1,7 @@
 """Workers on a Dask cluster. Jobs carry their data and plug-in code, and records come back by network."""
 
 import logging
+import multiprocessing
 import pickle
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 from sfumato import __version__
 from sfumato.benchmarks.job import Ended, Job, Message
+from sfumato.benchmarks.process import POLL_SECONDS, Worker
 from sfumato.errors import InputError
 from sfumato.methods.devices import choose_device
 from sfumato.results.checkpoint import Checkpoint
@@ -20,6 +22,7 @@ RECOUNT_SECONDS = 1
 
 log = logging.getLogger(__name__)
 _one_at_a_time = threading.Lock()
+_worker = Worker()  # of this process, if it is a Dask worker
 
 
 class DaskPool:
@@ -107,21 +110,24 @@ def _outcome(future: Any) -> Ended:
 
 
 def _execute(job: Job, device: str | None, version: str, queue: str, name: str) -> Ended:
-    from distributed import Queue, Variable, get_client
-
-    from sfumato.benchmarks.execution import execute
+    """Runs the job in a child of the Dask worker, so that it can neither harm that nor outlast the run."""
+    from distributed import Queue, Variable, get_client, get_worker
 
     if version != __version__:
         return Ended(f"the Dask worker has sfumato {__version__}, and this machine has {version}")
-    client = get_client()
-    messages, last = Queue(queue, client), []
-
-    def send(message: Message) -> None:
-        if isinstance(message, Ended):
-            last.append(message)
-        else:
-            messages.put((name, pickle.dumps(message)))
-
-    with _one_at_a_time:  # thread limits and global generators belong to the whole process
-        execute(replace(job, checkpoint=pickle.loads(Variable(name, client).get())), device, send)
-    return last[0]
+    client, host = get_client(), get_worker()
+    messages, task = Queue(queue, client), host.state.tasks[host.get_current_task()]
+    multiprocessing.current_process().daemon = False  # a daemon may have no children
+    with _one_at_a_time:
+        _worker.start(replace(job, checkpoint=pickle.loads(Variable(name, client).get())), device)
+        try:
+            while task.state != "cancelled" and host.status.name in ("running", "paused"):
+                for message in _worker.receive():
+                    if isinstance(message, Ended):
+                        return message
+                    messages.put((name, pickle.dumps(message)))
+                time.sleep(POLL_SECONDS)
+        finally:
+            if _worker.job:
+                _worker.stop()
+    return Ended("its Dask worker was stopped", fatal=True)

@@ -2,8 +2,12 @@
 
 import json
 import logging
+import pickle
+import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +17,18 @@ from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Dataset
 from sfumato.errors import InputError
 from sfumato.methods.entry import BrokenMethod, Entry
+from sfumato.methods.plugins import FilePlugin, PackagePlugin
 from sfumato.methods.registry import find
 from sfumato.results.record import Cell
+from sfumato.tables.options import Options
+
+_IMPORT_TRIAL = """
+import pickle, sys
+try:
+    pickle.load(sys.stdin.buffer).load()
+finally:
+    print("survived", flush=True)
+"""
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +41,7 @@ class Request:
     overrides: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     targets: Sequence[str] = ()
+    reading: Options = field(default_factory=Options)  # of files
     suite: Suite = field(default_factory=Suite)  # the user's own; it builds on the paper's
 
 
@@ -50,7 +65,9 @@ def plan(request: Request, workdir: Path) -> list[Job]:
         for name in rule.methods:
             find(name, workdir)
     columns = [_column(entry, request) for entry in entries.values()]
-    datasets = {name: catalogue.load(name, workdir, request.targets) for name in request.datasets}
+    datasets = {
+        name: catalogue.load(name, workdir, request.targets, request.reading) for name in request.datasets
+    }
     return [
         _whole_cell(column, column.settings[name], dataset, request)
         for name, dataset in datasets.items()
@@ -77,6 +94,8 @@ def _whole_cell(column: Column, settings: dict[str, Any], dataset: Dataset, requ
 
 
 def is_loadable(entry: Entry) -> bool:
+    if isinstance(entry, FilePlugin | PackagePlugin) and _crashes_on_import(entry):
+        return False
     try:
         entry.resolve({})
     except BrokenMethod:
@@ -84,10 +103,21 @@ def is_loadable(entry: Entry) -> bool:
     return True
 
 
+@cache
+def _crashes_on_import(entry: Entry) -> bool:
+    """Tried in another process, which alone then dies."""
+    trial = subprocess.run(
+        [sys.executable, "-P", "-c", _IMPORT_TRIAL], input=pickle.dumps(entry), capture_output=True
+    )
+    return b"survived" not in trial.stdout
+
+
 def _check_datasets(request: Request) -> None:
     files = [name for name in request.datasets if catalogue.is_file(name)]
-    if request.targets and not files:
-        raise InputError("--target is for CSV files; a built-in dataset has its own target")
+    if (request.targets or request.reading != Options()) and not files:
+        raise InputError(
+            "--target and the reading options are for files; a built-in dataset has its own target"
+        )
     for name in request.datasets:
         count = catalogue.split_count(name)
         if request.splits and max(request.splits) >= count:

@@ -1,5 +1,6 @@
 """One worker process, which runs jobs in turn and cannot outlive its parent."""
 
+import multiprocessing.process
 import os
 import signal
 import subprocess
@@ -11,11 +12,15 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 import cloudpickle
+import psutil
 from joblib.externals.loky.backend.process import LokyProcess
 
 from sfumato.benchmarks.job import Ended, Job, Message
+from sfumato.methods.entry import Entry
 from sfumato.methods.plugins import describe_error
 
+POLL_SECONDS = 0.05
+MAX_GROWTH_BYTES = 500_000_000
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")} | {
     "VECLIB_MAXIMUM_THREADS": "1",
     "LOKY_MAX_CPU_COUNT": "1",
@@ -34,18 +39,28 @@ with contextlib.suppress(psutil.NoSuchProcess):
 
 
 class Worker:
-    """Its process starts with the first job, and again after it was stopped or lost."""
+    """Its process starts with the first job, and again after it was stopped or lost.
+
+    A plug-in may change global state or leak memory, so no other method runs in the process after it.
+    """
 
     def __init__(self, card: str | None = None) -> None:
         self.card = card
         self.job: Job | None = None
         self._process: LokyProcess | None = None
+        self._plugin: Entry | None = None  # that the process has run
+        self._resident: list[int] = []  # its memory after each job
 
     def start(self, job: Job, device: str | None) -> None:
-        if self._process is None or not self._process.is_alive():
+        leaking = self._resident and self._resident[-1] > self._resident[0] + MAX_GROWTH_BYTES
+        if (
+            not (self._process and self._process.is_alive())
+            or self._plugin not in (None, job.entry)
+            or leaking
+        ):
             self.stop()
             self._launch()
-        self.job = job
+        self.job, self._device, self._plugin = job, device, None if job.entry.builtin else job.entry
         with suppress(ConnectionError):  # `receive` tells of its death
             self._pipe.send_bytes(cloudpickle.dumps((job, device)))
 
@@ -60,9 +75,18 @@ class Worker:
             except (EOFError, OSError):
                 message = self._death()
             if isinstance(message, Ended):
-                self.job = None
+                job, self.job = self.job, None
                 if message.fatal:
+                    blameless = (
+                        self._resident and not job.entry.builtin
+                    )  # earlier jobs may have left the cause
                     self.stop()  # a new process starts with all memory free
+                    if blameless:
+                        self.start(job, self._device)
+                        continue
+                else:
+                    with suppress(psutil.Error):
+                        self._resident.append(psutil.Process(self._process.pid).memory_info().rss)
             yield message
 
     def stop(self) -> None:
@@ -70,7 +94,7 @@ class Worker:
             self._watchdog.communicate()
             self._process.join()
             self._pipe.close()
-            self._process = None
+            self._process, self._resident = None, []
 
     def _launch(self) -> None:
         self._pipe, far_end = Pipe()
@@ -78,6 +102,7 @@ class Worker:
         with far_end, _ignoring_ctrl_c():
             process = LokyProcess(target=_serve, args=(far_end,), env=variables)
             process.start()
+            multiprocessing.process._children.discard(process)  # type: ignore[attr-defined]  # or exit waits for it
             command = [sys.executable, "-P", "-c", _WATCHDOG, str(process.pid)]
             self._process, self._watchdog = process, subprocess.Popen(command, stdin=subprocess.PIPE)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from sfumato.benchmarks.job import Ended, Job, Result
+from sfumato.benchmarks.process import POLL_SECONDS
 from sfumato.benchmarks.progress import ProgressBar
 from sfumato.benchmarks.schedule import schedule
 from sfumato.benchmarks.workers import LocalPool, Pool
@@ -17,7 +18,6 @@ from sfumato.results.record import Cell, Record
 from sfumato.results.reference import complete_splits, reference_dir
 from sfumato.results.store import Store
 
-POLL_SECONDS = 0.05
 REPORTING_SHARE = 0.05  # the most of the time that `on_saved` may take
 
 log = logging.getLogger(__name__)
@@ -36,16 +36,16 @@ def run(
     store: Store,
     pool: Pool,
     on_saved: Callable[[], object] = lambda: None,
-    missing: bool = False,
+    from_reference: bool = False,
 ) -> int:
     """Finish the cells, and return how many splits failed. `on_saved` is called as results arrive.
 
-    With `missing`, splits that the reference holds in full count as finished.
+    With `from_reference`, splits that the reference holds in full count as finished.
     """
     store.sweep()
     for cell in cells:
         store.select(cell.cell)
-    known = complete_splits(reference_dir()) if missing else set()
+    known = complete_splits(reference_dir()) if from_reference else set()
     pending = [job for cell in cells for job in _unfinished(cell, store, known)]
     wanted, left = (sum(len(job.pending) for job in jobs) for jobs in (cells, pending))
     log.info("%d splits to run, %d already finished", left, wanted - left)

@@ -27,6 +27,11 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
     from sfumato.results.store import Store
 
     folder = workdir / "demo"
+    if not Store(folder).root.exists():
+        for name in filter(
+            lambda name: (folder / name).exists(), ["scores.md", "densities.png", "picture.png"]
+        ):
+            raise click.ClickException(f"the demo would replace {folder / name}; choose another --workdir")
     cells, store = demo_cells(methods, workdir), Store(folder)
     with runner.open_pool(device, jobs) as pool:
         failures = runner.run(cells, store, pool)

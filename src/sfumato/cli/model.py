@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sfumato.cli.options import device_option, set_option
+from sfumato.cli.options import COLUMN_OPTIONS, SPELLING_OPTIONS, device_option, reading_options, set_option
+from sfumato.tables.options import Options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,26 @@ def _picture(context: click.Context, option: click.Parameter, path: Path | None)
     if path and path.suffix.lower() not in (".png", ".pdf"):
         raise click.BadParameter("the name must end in .png or .pdf")
     return path
+
+
+def _bounds(context: click.Context, option: click.Parameter, text: str) -> Any:
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    try:
+        low, high = (float(part) if part.strip() else None for part in text.split(","))
+    except ValueError:
+        raise click.BadParameter(
+            "write auto, none or LOW,HIGH, such as 0,100; leave an open end empty"
+        ) from None
+    return low, high
+
+
+def _check_outputs(inputs: list[Path], **outputs: Path | None) -> None:
+    taken = [path.resolve() for path in inputs]
+    for option, path in outputs.items():
+        if path and (path.resolve() in taken or (path.exists() and any(map(path.samefile, inputs)))):
+            raise click.BadParameter("it would overwrite the data or the model", param_hint=f"--{option}")
+        taken += [path.resolve()] if path else []
 
 
 plot_option = click.option(
@@ -42,6 +63,22 @@ plot_option = click.option(
     "--method", default="wcrps-plus", show_default=True, help="A built-in method: see `sfumato list`."
 )
 @set_option
+@click.option(
+    "--bounds",
+    default="auto",
+    callback=_bounds,
+    metavar="LOW,HIGH",
+    help="What the target can be, or none.  [default: not negative, if no fitted target is]",
+)
+@click.option("--weight", "sample_weight", metavar="COLUMN", help="How much each row counts.")
+@click.option(
+    "--group",
+    "groups",
+    metavar="COLUMN",
+    help="Patients, sites or the like, if you will predict for new ones.",
+)
+@click.option("--time", metavar="COLUMN", help="Dates or numbers, if you will predict later rows.")
+@reading_options(COLUMN_OPTIONS + SPELLING_OPTIONS)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[default: 0]")
 @device_option
 @plot_option
@@ -51,36 +88,36 @@ def fit(
     out: Path,
     method: str,
     overrides: dict[str, Any],
+    bounds: Any,
+    reading: Options,
     seed: int,
     device: str | None,
     plot: Path | None,
+    **roles: str | None,
 ) -> None:
-    """Fit a model to a CSV file, and score it on held-out rows."""
-    import pandas as pd
+    """Fit a model to a CSV, spreadsheet or Parquet file, and score it on held-out rows."""
+    from sfumato.tables.files import read_dataset
 
-    from sfumato.datasets.tables import read_dataset
-
-    if out.exists() and out.samefile(file):
-        raise click.BadParameter("it would overwrite the data", param_hint="--out")
-    data = read_dataset(file, list(targets))
+    _check_outputs([file], out=out, plot=plot)
+    data = read_dataset(file, targets, reading, {role: name for role, name in roles.items() if name})
     click.echo("\n".join(data.notes))
 
     from sfumato.estimator import Regressor  # after the reading, so that a bad file does not wait for torch
     from sfumato.estimator.storage import check_savable
 
-    check_savable(method)
+    check_savable(method, out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with _plain_warnings():
-        model = Regressor(method, overrides, seed, device, verbose=True)
-        model.fit(data.features, pd.DataFrame(data.y, columns=data.targets))
-        model.model_.layout.schema = data.schema  # which also knows how the file spells numbers and dates
+        model = Regressor(method, overrides, seed, device, verbose=True, bounds=bounds)
+        model.fit(data.table, data.y_frame(), **data.roles)
         model.save(out)
         click.echo(f"\n{_held_out_table(model.held_out_)}")
         log.info("Saved the model in %s.", out)
         if plot:
             from sfumato.cli.model_plot import write_plot
 
-            write_plot(plot, model, data.features, data.y)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                write_plot(plot, model, data.table, data.y)
 
 
 @click.command()
@@ -90,25 +127,38 @@ def fit(
     "--coverage", type=click.FloatRange(0, 1, min_open=True, max_open=True), default=0.9, show_default=True
 )
 @click.option("--raw", is_flag=True, help="Give the model's own intervals, without calibration.")
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column, such as an id, to the output."
+)
+@reading_options(SPELLING_OPTIONS)
 @device_option
 @plot_option
 def predict(
-    model_file: Path, file: Path, coverage: float, raw: bool, device: str | None, plot: Path | None
+    model_file: Path,
+    file: Path,
+    coverage: float,
+    raw: bool,
+    keep: tuple[str, ...],
+    reading: Options,
+    device: str | None,
+    plot: Path | None,
 ) -> None:
-    """Write the mean, median and interval of each row of a CSV file, as CSV."""
-    from sfumato.datasets.tables import read_features
+    """Write the mean, median and interval of each row of a file, as CSV."""
     from sfumato.estimator import load
     from sfumato.results.files import csv_text
+    from sfumato.tables.files import read_features
 
+    _check_outputs([model_file, file], plot=plot)
     model = load(model_file, device)
-    layout = model.model_.layout
-    features, notes = read_features(file, layout.schema)
-    if not layout.by_name:  # an array's columns go by position, the unused ones too
-        features = features.reindex(columns=layout.names)
+    features, kept, notes = read_features(file, model.model_.layout.schema, reading, keep)
     for note in notes:
         log.info(note)
     with _plain_warnings():
         table = model.predict_table(features, coverage, raw)
+    if clash := set(kept).intersection(table):
+        raise click.BadParameter(f"the output has a column {clash.pop()!r} of its own", param_hint="--keep")
+    kept = kept.map(lambda cell: csv_text(cell) if isinstance(cell, str) else cell).convert_dtypes()
+    table = kept.reset_index(drop=True).join(table)
     table.rename(columns=csv_text).to_csv(sys.stdout, index=False, lineterminator="\n")
     if plot:
         from sfumato.cli.model_plot import write_plot

@@ -1,14 +1,19 @@
 """Options that several commands share."""
 
 import ast
+import functools
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from sfumato.tables.options import Options
+
 MAX_JOBS = 1024
+TYPES = ("number", "category", "date", "time")
 WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -38,11 +43,58 @@ def _overrides(context: click.Context, option: click.Parameter, pairs: tuple[str
         name, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:
             raise click.BadParameter(f"{pair!r} must be KEY=VALUE")
+        if name in overrides:
+            raise click.BadParameter(f"{name} is set twice")
         try:
             overrides[name] = ast.literal_eval(text)
         except (ValueError, SyntaxError):
             overrides[name] = WORDS.get(text.lower(), text)
     return overrides
+
+
+def _types(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    types: dict[str, str] = {}
+    for name, _, kind in (pair.rpartition("=") for pair in pairs):
+        if not name or kind.lower() not in TYPES:
+            raise click.BadParameter(f"write COLUMN=TYPE, with one of {', '.join(TYPES)} as the type")
+        if types.setdefault(name, kind.lower()) != kind.lower():
+            raise click.BadParameter(f"{name} is given two types")
+    return types
+
+
+SPELLING_OPTIONS = [
+    click.option("--missing", multiple=True, metavar="TEXT", help="A cell that stands for a gap."),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: as the file shows]"
+    ),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+    click.option("--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first]"),
+]
+COLUMN_OPTIONS = [
+    click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out."),
+    click.option(
+        "--type",
+        "types",
+        multiple=True,
+        callback=_types,
+        metavar="COLUMN=TYPE",
+        help=f"One of {', '.join(TYPES)}.",
+    ),
+]
+
+
+def reading_options(declared: list[Callable]) -> Callable[[Callable], Callable]:
+    """Adds these options to a command, which gets them as one argument, `reading`."""
+
+    def decorate(command: Callable) -> Callable:
+        @functools.wraps(command)
+        def with_reading(**given: Any) -> Any:
+            own = {name: given.pop(name) for name in vars(Options()) if name in given}
+            return command(reading=Options(**own), **given)
+
+        return functools.reduce(lambda wrapped, option: option(wrapped), reversed(declared), with_reading)
+
+    return decorate
 
 
 workdir_option = click.option(
@@ -72,8 +124,8 @@ jobs_option = click.option(
     metavar="N",
     help="Jobs at a time, of one thread each.  [default: the usable cores, with 2 on each GPU]",
 )
-missing_option = click.option(
-    "--missing", is_flag=True, help="Do only what the reference lacks, and take the rest from there."
+from_reference_option = click.option(
+    "--from-reference", is_flag=True, help="Do only what the reference lacks, and take the rest from there."
 )
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Send the jobs to this Dask cluster.")
 reference_option = click.option(

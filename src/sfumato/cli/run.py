@@ -11,7 +11,7 @@ from sfumato.cli import options
 @click.command()
 @options.methods_option
 @options.datasets_option
-@click.option("--target", "targets", multiple=True, metavar="COLUMN", help="What to predict in a CSV file.")
+@click.option("--target", "targets", multiple=True, metavar="COLUMN", help="What to predict in a file.")
 @options.splits_option
 @options.set_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Any but 0 is a variant.")
@@ -21,7 +21,8 @@ from sfumato.cli import options
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A TOML file of methods, datasets and settings.",
 )
-@options.missing_option
+@options.reading_options(options.COLUMN_OPTIONS + options.SPELLING_OPTIONS)
+@options.from_reference_option
 @options.device_option
 @options.jobs_option
 @options.scheduler_option
@@ -30,14 +31,14 @@ def run(
     methods: list[str],
     datasets: list[str],
     suite_path: Path | None,
-    missing: bool,
+    from_reference: bool,
     device: str | None,
     jobs: int | None,
     scheduler: str | None,
     workdir: Path,
     **details: Any,
 ) -> None:
-    """Train and score methods on datasets or CSV files.
+    """Train and score methods on datasets or your own files.
 
     Finished splits are kept, so the same command resumes an interrupted run and retries failures.
     """
@@ -52,7 +53,7 @@ def run(
         raise click.UsageError("give --method and --dataset, or --suite; `sfumato list` shows the choices")
     cells = plan(request, workdir)
     with runner.open_pool(device, jobs, scheduler) as pool:
-        exit_if_failed(runner.run(cells, Store(workdir), pool, missing=missing))
+        exit_if_failed(runner.run(cells, Store(workdir), pool, from_reference=from_reference))
 
 
 def exit_if_failed(failures: int) -> None:

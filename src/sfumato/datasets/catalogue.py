@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from sfumato.datasets.uci import SOURCE, SPLITS, UCI
 from sfumato.errors import InputError
+from sfumato.tables.options import Options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,17 +32,17 @@ def is_file(name: str) -> bool:
         return False
     if Path(name).is_file():
         return True
-    raise InputError(f"unknown dataset {name!r}: give a CSV file, or one of {', '.join([*UCI, *GENERATED])}")
+    raise InputError(f"unknown dataset {name!r}: give a file, or one of {', '.join([*UCI, *GENERATED])}")
 
 
 def split_count(name: str) -> int:
     return UCI[name].splits if name in UCI else SPLITS
 
 
-def load(name: str, workdir: Path, targets: Sequence[str] = ()) -> Dataset:
+def load(name: str, workdir: Path, targets: Sequence[str] = (), options: Options | None = None) -> Dataset:
     """`targets` names the target columns of a file."""
     if is_file(name):
-        return _load_file(Path(name), targets)
+        return _load_file(Path(name), targets, options or Options())
     return _load_uci(name, workdir) if name in UCI else _load_generated(name)
 
 
@@ -71,20 +72,29 @@ def _load_generated(name: str) -> Dataset:
     return Dataset(name, X, y, _checksum(X, y), probe=generated.BIMODAL_PROBE if name == "bimodal" else None)
 
 
-def _load_file(path: Path, targets: Sequence[str]) -> Dataset:
+def _load_file(path: Path, targets: Sequence[str], options: Options) -> Dataset:
     from pandas.util import hash_pandas_object
 
     from sfumato.datasets.dataset import Dataset
-    from sfumato.datasets.tables import read_dataset
+    from sfumato.tables.fences import Fences
+    from sfumato.tables.files import read_dataset
 
     if not targets:
         raise InputError(f"name the column of {path} to predict with --target COLUMN")
-    table = read_dataset(path, list(targets))
-    for note in table.notes:
+    data = read_dataset(path, targets, options)
+    for note in data.notes:
         log.info("%s: %s", path.name, note)
+    features = data.table.features
     # Of the values and not of the bytes, so saving the file another way repeats no work.
-    checksum = _checksum(hash_pandas_object(table.features, index=False).to_numpy(), table.y)
-    return Dataset(f"{path.name}:{'+'.join(table.targets)}", table.features, table.y, checksum)
+    values = hash_pandas_object(features, index=False).to_numpy()
+    for name, column in [*features.select_dtypes("number").items(), *data.y_frame().items()]:
+        numbers = column.dropna().to_frame()
+        for doubt in Fences.of(numbers.to_numpy()).describe(numbers.to_numpy(), [name], numbers.index):
+            log.info("%s: Warning: %s.", path.name, doubt)
+            values = values + 1  # so that runs which did not tame it have another key
+    name, sheet = f"{path.name}:{'+'.join(data.targets)}", data.sheet
+    checksum = _checksum(values, data.y)
+    return Dataset(name, sheet.cells, data.y, checksum, options=data.options, separator=sheet.separator)
 
 
 def _checksum(X: np.ndarray, y: np.ndarray) -> str:

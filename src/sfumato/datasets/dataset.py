@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sfumato.datasets.checks import MIN_ROWS_TO_BENCHMARK, about, check_size
 from sfumato.datasets.uci import SPLITS
 from sfumato.errors import InputError
+from sfumato.tables.fences import Fences
+from sfumato.tables.limits import MIN_ROWS_TO_BENCHMARK, about, check_size
+from sfumato.tables.options import Options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,12 +34,14 @@ class Probe(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
-    features: np.ndarray | pd.DataFrame  # a frame is encoded anew for each split
+    features: np.ndarray | pd.DataFrame  # a frame holds a file's cells, and is read anew for each split
     y: np.ndarray  # [N] or [N, D]
     checksum: str
     splits: int = SPLITS
     step: float | None = None
     probe: Probe | None = None
+    options: Options = field(default_factory=Options)  # for reading a frame
+    separator: str | None = None
 
     def __post_init__(self) -> None:
         if self.rows < MIN_ROWS_TO_BENCHMARK:
@@ -52,15 +56,21 @@ class Dataset:
         return len(self.y)
 
     def split(self, index: int) -> Split:
-        """Finite float64 arrays. Nothing about the test rows shapes the encoding."""
+        """Finite float64 arrays. Nothing about the test rows shapes their reading."""
         train, test = split_rows(self.rows, index)
         if isinstance(self.features, np.ndarray):
             return Split(self.features[train], self.y[train], self.features[test], self.y[test])
-        from sfumato.datasets.columns import Encoder
+        from sfumato.tables.encoding import Encoder
+        from sfumato.tables.schema import infer
 
-        encoder = Encoder().fit(self.features.iloc[train])
-        X_train, X_test = (encoder.transform(self.features.iloc[rows]) for rows in (train, test))
-        return Split(X_train, self.y[train], X_test, self.y[test])
+        fitted = infer(self.features.iloc[train], self.options, self.separator)
+        tested = fitted.schema.read(self.features.iloc[test], self.options, self.separator, strict=False)
+        encoder, y = Encoder().fit(fitted.features), self.y[train].reshape(len(train), -1)
+        X_train, X_test = encoder.transform(fitted.features), encoder.transform(tested.features)
+        fences, y_train = Fences.of(X_train), Fences.of(y).tamed(y).reshape(self.y[train].shape)
+        return Split(
+            fences.tamed(X_train) / fences.scale, y_train, fences.tamed(X_test) / fences.scale, self.y[test]
+        )
 
 
 def split_rows(rows: int, index: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,14 +1,36 @@
-"""Brings the saved model of an earlier version of a method to today's form, with the same predictions."""
+"""Brings the saved model of an earlier format, or version of a method, to today's form."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from sfumato.estimator.guards import Guards
 from sfumato.methods.builtin import BUILTIN
 from sfumato.methods.plus.warp import IDENTITY
+from sfumato.tables.encoding import Encoder
+from sfumato.tables.reading import DATES, NUMBERS
 
 Arrays = dict[str, np.ndarray]
+
+
+def from_format_1(description: dict[str, Any], arrays: Arrays) -> None:
+    """It had one spelling for all columns, no guards and no weights. Changes its arguments in place."""
+    layout = description["layout"]
+    kinds, style = layout["schema"].pop("kinds"), layout["schema"].pop("style")
+    spellings = {
+        NUMBERS: {"mark": style["decimal"] or ".", "unit": None},
+        DATES: {"day_first": style["day_first"]},
+    }
+    layout["schema"]["readings"] = {
+        name: {"kind": kind} | spellings.get(kind, {}) for name, kind in kinds.items()
+    }
+    layout["schema"]["separator"] = ";" if style["decimal"] == "," else ","
+    description["bounds"] = None
+    guards = Guards.none(Encoder(**layout["encoder"]).width, len(description["targets"]))
+    arrays |= {f"guards/{name}": values for name, values in guards.state().items()}
+    if "calibration/scores" in arrays:
+        arrays["calibration/masses"] = np.ones(len(arrays["calibration/scores"]))
 
 
 def _plus_from_1(settings: dict[str, Any], state: Arrays) -> None:

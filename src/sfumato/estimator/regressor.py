@@ -11,19 +11,22 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from sfumato.datasets.checks import MAX_CELLS, MIN_ROWS_TO_FIT
 from sfumato.distributions import Distribution
 from sfumato.errors import InputError
 from sfumato.estimator import inputs
-from sfumato.estimator.conformal import LEVELS, nearest_level, tails
-from sfumato.estimator.held_out import beside_marginal, fit_and_hold_out
-from sfumato.estimator.layout import Layout
+from sfumato.estimator.conformal import quantile_levels, tails
+from sfumato.estimator.guards import Guards, target_bounds
+from sfumato.estimator.held_out import Training, beside_marginal, fit_and_hold_out
+from sfumato.estimator.layout import IN_PYTHON, Encoded, Layout, warn
 from sfumato.estimator.predictor import Predictor
 from sfumato.estimator.storage import Model, read_model, write_model
 from sfumato.joint import JointDistribution
 from sfumato.methods.devices import choose_device
 from sfumato.methods.registry import find
 from sfumato.methods.settings import MAX_SAMPLES
+from sfumato.tables.fences import Fences
+from sfumato.tables.limits import MAX_CELLS
+from sfumato.tables.schema import Table, describe_codes
 
 PROGRESS_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
@@ -31,8 +34,8 @@ PROGRESS_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Predicts a distribution for each row, with any registered method.
 
-    X is an array of numbers, or a DataFrame that may also hold categories and dates; either may have
-    gaps. y is [N], or [N, D] for several targets, which adds an axis of length D to every result.
+    X is an array of numbers, or any library's data frame, which may also hold categories and dates. Either
+    may have gaps. y is [N], or [N, D] for several targets, which adds an axis of length D to every result.
 
     Args:
         method: a name that `sfumato list` shows.
@@ -42,6 +45,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         calibrate: whether to calibrate intervals. A method without out-of-fold predictions gives up
             a fifth of its rows for that.
         verbose: whether to show a progress bar while fitting.
+        bounds: what the target can be. "auto" keeps forecasts non-negative if every fitted target is.
+            Or None, or (low, high) with None for an open end, or such a pair for each target.
 
     Attributes:
         held_out_: scores of the rows that calibrate the intervals, beside `marginal`'s; None without them.
@@ -55,6 +60,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         device: str | None = None,
         calibrate: bool = True,
         verbose: bool = False,
+        bounds: Any = "auto",
     ) -> None:
         self.method = method
         self.settings = settings
@@ -62,33 +68,53 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.device = device
         self.calibrate = calibrate
         self.verbose = verbose
+        self.bounds = bounds
 
-    def fit(self, X: Any, y: Any) -> "Regressor":
-        entry, table = find(self.method), inputs.as_table(X)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> "Regressor":
+        """Each of the last three has a value for every row.
+
+        Args:
+            sample_weight: how much the row counts in training, calibration and the scores.
+            groups: its patient, site or the like, if you will predict for new ones.
+            time: a date or a number, if you will predict later rows.
+        """
+        entry, device = find(self.method), choose_device(self.device)
+        settings = entry.resolve(self.settings or {})
+        layout, table = Layout.fit(X, hints=groups is None and time is None)
         targets = inputs.as_targets(y, len(table))
-        if len(table) < MIN_ROWS_TO_FIT:
-            raise InputError(
-                f"too few rows: {len(table)} sample(s), and at least {MIN_ROWS_TO_FIT} are needed"
-            )
-        settings, names = entry.resolve(self.settings or {}), inputs.target_names(y, targets.shape[1])
-        predictor = Predictor.create(entry, settings, len(names), choose_device(self.device))
-        layout, features = Layout.fit(table, inputs.has_names(X))
-
+        names = inputs.target_names(y, targets.shape[1])
         seed = int(check_random_state(self.random_state).randint(2**32, dtype=np.int64))
-        order = np.random.default_rng(seed).permutation(len(table))  # methods validate on their last rows
-        features, targets = features[order], targets[order]
+        order, structure = inputs.arranged(len(table), seed, sample_weight, groups, time)
+        table, targets = table.iloc[order], targets[order]
+        features, bounds = layout.encoder.transform(table), target_bounds(self.bounds, targets, names)
+        fences, target_fences = Fences.of(features), Fences.of(targets)
+        warn(fences.describe(features, layout.encoder.sources, table.index))
+        warn(target_fences.describe(targets, names, table.index))
+        if not isinstance(X, Table):
+            warn(describe_codes(names, targets, IN_PYTHON))
+        data = Training(fences.tamed(features), target_fences.tamed(targets), targets, structure)
+        guards = Guards.of(fences, data.X, data.y, bounds)
+        predictor = Predictor.create(entry, settings, guards, device)
+        if structure.weights is not None and not predictor.method.weighs_rows:
+            raise InputError(f"{entry.name} cannot weigh rows, as its fit takes no sample_weight")
+
         calibration = scores = None
         with tqdm(total=1, desc=entry.name, bar_format=PROGRESS_BAR, disable=not self.verbose or None) as bar:
+
+            def progress(done: float) -> None:
+                bar.update(min(done, 1 - 1e-9) - bar.n)  # past the total, tqdm shows a negative time
+
             if self.calibrate:
-                held = fit_and_hold_out(
-                    predictor, features, targets, seed, lambda done: bar.update(done - bar.n)
-                )
-                calibration, scores = held.calibration(), beside_marginal(held, targets, entry.name, names)
+                held = fit_and_hold_out(predictor, data, seed, progress)
+                calibration, scores = held.calibration(), beside_marginal(held, guards, entry.name, names)
             else:
-                predictor.fit(features, targets, seed, lambda done: bar.update(done - bar.n))
+                predictor.fit(data.X, data.y, structure, seed, progress)
         state = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        asked = self.bounds if self.bounds is None or isinstance(self.bounds, str) else bounds.T.tolist()
         return self._become(
-            Model(entry.name, settings, state, seed, names, layout, predictor, calibration, scores)
+            Model(entry.name, settings, state, asked, seed, names, layout, predictor, calibration, scores)
         )
 
     def predict(self, X: Any) -> np.ndarray:
@@ -139,7 +165,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.regressor_tags.poor_score = self.method == "marginal"
         return tags
 
@@ -152,7 +178,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def _features(self, X: Any) -> np.ndarray:
+    def _features(self, X: Any) -> Encoded:
         check_is_fitted(self)
         return self.model_.layout.features(X)
 
@@ -165,18 +191,23 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         inputs.check_coverage(coverage)
         features = self._features(X)
         calibration = None if raw else self.model_.calibration
-        levels = [0.5, *tails(coverage if calibration is None else LEVELS[nearest_level(coverage)])]
+        levels = [0.5, *tails(coverage)] if calibration is None else quantile_levels(coverage)
         summary = self.model_.predictor.summarise(
             features, lambda law, *_: np.column_stack([law.mean(), law.quantile(levels)])
         )
-        if calibration is not None:
-            summary[..., 2:] = calibration.apply(summary[..., 2:], coverage)
-        return summary
+        if calibration is None:
+            return summary
+        return np.dstack(
+            [
+                summary[..., :2],
+                calibration.apply(summary[..., 1:], coverage, self.model_.predictor.guards.bounds),
+            ]
+        )
 
 
 def load(path: Path | str, device: str | None = None) -> Regressor:
     """The Regressor that `save` wrote, on this device, wherever it was fitted. No code in the file is run."""
     model = read_model(Path(path), choose_device(device))
     return Regressor(
-        model.method, model.settings, model.random_state, device, bool(model.calibration)
+        model.method, model.settings, model.random_state, device, bool(model.calibration), bounds=model.bounds
     )._become(model)

@@ -1,22 +1,47 @@
 """CRPS as a scikit-learn scorer."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
+from sfumato.distributions import Distribution
 from sfumato.errors import InputError
+from sfumato.estimator.inputs import as_targets
 from sfumato.estimator.regressor import Regressor
+from sfumato.scoring import crps
+
+LEVELS = (np.arange(500) + 0.5) / 500  # the quantiles that stand for a forecast of a transformed target
 
 
 def crps_scorer(estimator: Any, X: Any, y: Any) -> float:
     """Minus the mean CRPS over rows and targets, so that greater is better. Pass it as `scoring=`.
 
-    The estimator is a Regressor, or a pipeline or a fitted search that ends in one.
+    The estimator is a Regressor, or any nest of pipelines, searches and `TransformedTargetRegressor`s
+    around one. Their transformers must map each target on its own, and monotonically.
     """
-    if isinstance(estimator, Pipeline):
-        return crps_scorer(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y)
-    if hasattr(estimator, "best_estimator_"):
-        return crps_scorer(estimator.best_estimator_, X, y)
-    if not isinstance(estimator, Regressor):
-        raise InputError(f"crps_scorer needs a sfumato.Regressor, not a {type(estimator).__name__}")
-    return -float(estimator.crps(X, y).mean())
+    inverses: list[Callable] = []
+    while not isinstance(estimator, Regressor):
+        if isinstance(estimator, Pipeline):
+            estimator, X = estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
+        elif isinstance(estimator, TransformedTargetRegressor):
+            inverses.insert(0, estimator.transformer_.inverse_transform)
+            estimator = estimator.regressor_
+        elif hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        else:
+            raise InputError(f"crps_scorer needs a sfumato.Regressor, not a {type(estimator).__name__}")
+    if not inverses:
+        return -float(estimator.crps(X, y).mean())
+    features, predictor = estimator._features(X), estimator.model_.predictor
+    targets = as_targets(y, len(features))
+
+    def score(law: Distribution, rows: slice, target: int) -> np.ndarray:
+        values = law.quantile(LEVELS).reshape(-1, 1).repeat(predictor.targets, 1)
+        for inverse in inverses:
+            values = np.asarray(inverse(values))
+        return crps(values[:, target].reshape(-1, len(LEVELS)), targets[rows, target])
+
+    return -float(predictor.summarise(features, score).mean())

@@ -11,17 +11,19 @@ import pandas as pd
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from sfumato.datasets.checks import about
 from sfumato.errors import InputError
 from sfumato.estimator.conformal import Calibration
+from sfumato.estimator.guards import Guards
 from sfumato.estimator.layout import Layout
-from sfumato.estimator.migrations import Arrays, migrate
-from sfumato.estimator.predictor import Predictor
+from sfumato.estimator.migrations import Arrays, from_format_1, migrate
+from sfumato.estimator.predictor import Predictor, torch_defaults
 from sfumato.methods.builtin import BUILTIN
 from sfumato.methods.registry import find
 from sfumato.results.files import write_atomic
+from sfumato.tables.limits import about
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Model:
     method: str
     settings: dict[str, Any]
     random_state: int | None
+    bounds: Any  # as asked for
     seed: int
     targets: list[str]
     layout: Layout
@@ -39,16 +42,23 @@ class Model:
     held_out: pd.DataFrame | None
 
 
-PLAIN_FIELDS = ("method", "settings", "random_state", "seed", "targets")
+PLAIN_FIELDS = ("method", "settings", "random_state", "bounds", "seed", "targets")
 
 
-def check_savable(method: str) -> None:
+def check_savable(method: str, path: Path) -> None:
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            header = file.read(min(int.from_bytes(file.read(8), "little"), MAX_HEADER_BYTES))
+        if b'"sfumato_format"' not in header:
+            raise InputError(
+                f"{path} is not a sfumato model, and saving would replace it; choose another name"
+            )
     if not find(method).builtin:
         raise InputError(f"only built-in methods can be saved, and {method!r} is not one")
 
 
 def write_model(path: Path, model: Model) -> None:
-    check_savable(model.method)
+    check_savable(model.method, path)
     description = {name: getattr(model, name) for name in PLAIN_FIELDS} | {
         "method_version": BUILTIN[find(model.method).name].version,
         "layout": asdict(model.layout),
@@ -56,6 +66,7 @@ def write_model(path: Path, model: Model) -> None:
     }
     groups = {
         "method": model.predictor.method.state(),
+        "guards": model.predictor.guards.state(),
         "calibration": vars(model.calibration) if model.calibration else {},
     }
     _write(
@@ -73,8 +84,11 @@ def read_model(path: Path, device: str) -> Model:
             raise InputError(f"it holds a version of {name!r} that this sfumato lacks; upgrade, or fit again")
     state = _group(arrays, "method/")
     migrate(name, description["method_version"], description["settings"], state)
-    predictor = Predictor.create(find(name), description["settings"], len(description["targets"]), device)
-    predictor.method.restore(state)
+    predictor = Predictor.create(
+        find(name), description["settings"], Guards.from_state(_group(arrays, "guards/")), device
+    )
+    with torch_defaults(predictor.method):
+        predictor.method.restore(state)
     calibration = _group(arrays, "calibration/")
     return Model(
         **{field: description[field] for field in PLAIN_FIELDS},
@@ -110,7 +124,10 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
     text = metadata.get("description", "")
     if metadata.get("sha256") != _checksum(text, arrays):
         raise InputError("the file is damaged: its checksum does not match")
-    return json.loads(text), arrays
+    description = json.loads(text)
+    if metadata["sfumato_format"] == "1":
+        from_format_1(description, arrays)
+    return description, arrays
 
 
 def _check_version(version: str) -> None:
@@ -118,7 +135,7 @@ def _check_version(version: str) -> None:
         raise InputError(
             f"the file has format {version}, newer than this sfumato's {FORMAT_VERSION}; upgrade sfumato"
         )
-    if version != str(FORMAT_VERSION):
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError("the file is damaged, or is not a sfumato model")
 
 

@@ -21,13 +21,19 @@ WIDE = 4 * LANES  # four independent registers hide the latency of a running sum
 # Leaving out the entry points that nothing calls saves compile time.
 _FROM_PYTHON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _FROM_KERNELS: dict[str, Any] = _FROM_PYTHON | {"no_cpython_wrapper": True}
-kernel: Callable[[Callable], Any] = njit(cache=True, nogil=True, **_FROM_PYTHON)
 helper: Callable[[Callable], Any] = njit(**_FROM_KERNELS)
 inline: Callable[[Callable], Any] = njit(forceinline=True, **_FROM_KERNELS)
 intrinsic: Callable[[Callable], Any] = extending.intrinsic
 
 Vec = Any  # how a vector is annotated
 _INT32 = ir.IntType(32)
+
+
+def kernel(function: Callable) -> Any:
+    try:
+        return njit(cache=True, nogil=True, **_FROM_PYTHON)(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        return njit(nogil=True, **_FROM_PYTHON)(function)
 
 
 class Vector(types.Type):

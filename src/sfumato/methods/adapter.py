@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from sfumato.errors import InputError
@@ -38,6 +39,8 @@ class Adapter(Method):
         super().__init__(settings, device)
         self.name = name
         self.model_class = model_class
+        self._taken = inspect.signature(model_class.fit).parameters  # type: ignore[attr-defined]
+        self.weighs_rows = "sample_weight" in self._taken
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
@@ -45,12 +48,15 @@ class Adapter(Method):
         accepted = inspect.signature(self.model_class).parameters
         self.target_shape = y.shape[2:]
         self.models = []
+        rows = self.structure
+        known = {"sample_weight": rows.weights, "time" if rows.forward else "groups": rows.blocks}
+        known = {name: values for name, values in known.items() if values is not None and name in self._taken}
         for split, seed in enumerate(seeds):
             supplied = {
                 k: v for k, v in zip(SUPPLIED, (int(seed), self.device), strict=True) if k in accepted
             }
             model = self.model_class(**self.settings, **supplied)
-            model.fit(X[split].copy(), y[split].copy())
+            model.fit(X[split].copy(), y[split].copy(), **deepcopy(known))
             self.models.append(model)
             progress((split + 1) / len(seeds))
 

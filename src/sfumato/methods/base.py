@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
     from sfumato.distributions import Distribution
     from sfumato.joint import JointDistribution
+    from sfumato.methods.structure import Structure
 
 Progress = Callable[[float], None]
 
@@ -23,11 +25,19 @@ class Method(ABC):
     """Fits S splits at once. A split's result depends on its own rows and seed alone."""
 
     cross_validates = False  # whether it has `held_out_rows` and `out_of_fold`
+    weighs_rows = False  # whether `fit` honours `structure.weights`
 
     def __init__(self, settings: Any, device: str = "cpu") -> None:
         self.settings = settings
         self.device = device
         self.epochs: list[int] = []  # per split, after `fit`; empty where epochs mean nothing
+
+    @cached_property
+    def structure(self) -> Structure:
+        """Of the rows that `fit` gets, the same in each split. The caller sets it, if they have any."""
+        from sfumato.methods.structure import Structure
+
+        return Structure()
 
     @abstractmethod
     def fit(

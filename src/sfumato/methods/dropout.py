@@ -12,7 +12,7 @@ from sfumato.inputs import in_chunks
 from sfumato.kernels import dropout as kernels
 from sfumato.kernels.bridge import accelerated
 from sfumato.methods.base import Progress, no_progress
-from sfumato.methods.network import NetworkMethod, Predictor, fit_count
+from sfumato.methods.network import NetworkMethod, Predictor
 from sfumato.mixtures import mixture_log_prob
 from sfumato.training import Noise, Rows, Schedule, train
 from sfumato.training.layers import dropout_mask
@@ -99,7 +99,7 @@ class Dropout(NetworkMethod):
         rates = np.tile([rate for rate, _ in grid], (len(X), 1))
         middle_taus = np.array([np.median(taus or PENALTY_PRECISION) for _, taus in grid])
         search, validation = self._train(
-            X, y, seeds, fit_count(X.shape[1]), rates, middle_taus, lambda done: progress(0.7 * done)
+            X, y, seeds, self.fit_count(X.shape[1]), rates, middle_taus, lambda done: progress(0.7 * done)
         )
         best = [self._choose(search, validation, split, grid) for split in range(len(X))]
         rates, taus = np.array(best).T[..., None]

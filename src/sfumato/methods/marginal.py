@@ -15,12 +15,15 @@ MAX_VALUES = 10_000  # more targets are thinned to evenly spaced ranks
 
 
 class Marginal(Method):
+    weighs_rows = True
+
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
     ) -> None:
         columns, count = as_columns(y), min(y.shape[1], MAX_VALUES)
-        ranks = ((np.arange(count) + 0.5) * y.shape[1] / count).astype(int)
-        self.values = np.take_along_axis(columns, columns[..., :1].argsort(1, stable=True)[:, ranks], 1)
+        self.values = np.stack(
+            [own[self.structure.evenly(own[:, 0].argsort(stable=True), count)] for own in columns]
+        )
 
     def predict(self, split: int, X: np.ndarray) -> Samples | JointSamples:
         return as_distribution(torch.tensor(self.values[split]).expand(len(X), -1, -1), None).rescaled(0, 1)

@@ -33,6 +33,7 @@ class NetworkMethod(Method):
     """Fits the first 80% of the rows and stops on the rest. A subclass supplies `build`."""
 
     clip: float | None = None
+    weighs_rows = True
 
     @abstractmethod
     def build(self, init: Noise, features: int, targets: int) -> Predictor:
@@ -41,7 +42,7 @@ class NetworkMethod(Method):
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
     ) -> None:
-        rows, validation = self.prepare(X, y, seeds, fitted=fit_count(X.shape[1]))
+        rows, validation = self.prepare(X, y, seeds, fitted=self.fit_count(X.shape[1]))
         schedule, self.epochs = self.schedule(X.shape[1]), [0] * len(X)
 
         def on_stop(split: int, epochs: int) -> None:
@@ -54,7 +55,18 @@ class NetworkMethod(Method):
         """Standardise on the first `fitted` rows and build the network. Returns those rows and the rest."""
         self._start(Units.of(X[:, :fitted], y[:, :fitted]), seeds)
         x, targets = self.tensor(self.units.features(X)), self.tensor(self.units.targets(y))
-        return Rows(x[:, :fitted], targets[:, :fitted]), Rows(x[:, fitted:], targets[:, fitted:])
+        rest, weights = np.arange(fitted, X.shape[1]), self.structure[:fitted].weights
+        if weights is not None:
+            weights, rest = (
+                np.tile(weights, (len(X), 1)),
+                self.structure.evenly(rest, 2 * len(rest)) if len(rest) else rest,
+            )
+        return Rows(x[:, :fitted], targets[:, :fitted], weights), Rows(x[:, rest], targets[:, rest])
+
+    def fit_count(self, rows: int) -> int:
+        if rows < 3:
+            raise InputError(f"training needs at least 3 rows, and got {rows}")
+        return self.structure.cut(int(FIT_SHARE * rows))
 
     def schedule(self, rows: int) -> Schedule:
         settings = self.settings
@@ -63,7 +75,7 @@ class NetworkMethod(Method):
         def learning_rate(epochs: np.ndarray) -> np.ndarray:
             return settings.learning_rate * np.interp(np.floor(epochs), [0, WARM_UP_EPOCHS], [0.1, 1])
 
-        batches = even_batches(fit_count(rows), batch_size)
+        batches = even_batches(self.fit_count(rows), batch_size)
         return Schedule(
             settings.max_epochs,
             batches,
@@ -96,12 +108,6 @@ class NetworkMethod(Method):
         self.units, self.seeds = units, list(seeds)
         init = Noise.seeded(seeds, "initial weights")
         self.network = self.build(init, units.x_mean.shape[-1], units.y_mean.shape[-1]).to(self.device)
-
-
-def fit_count(rows: int) -> int:
-    if rows < 3:
-        raise InputError(f"training needs at least 3 rows, and got {rows}")
-    return int(FIT_SHARE * rows)
 
 
 def check_trained(network: Stack) -> None:

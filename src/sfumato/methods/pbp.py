@@ -18,6 +18,7 @@ from sfumato.methods.base import Method, Progress, no_progress
 from sfumato.methods.units import Units
 from sfumato.training.checkpoint import resumable
 from sfumato.training.noise import generator
+from sfumato.training.resampling import epoch_order
 
 LAYERS = 3
 NOISE_PRIOR = (6.0, 6.0)  # shape and rate
@@ -69,6 +70,8 @@ class _Run:
 
 
 class PbpMv(Method):
+    weighs_rows = True
+
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
     ) -> None:
@@ -79,7 +82,10 @@ class PbpMv(Method):
         self.posterior = {name: np.stack([start[name] for start in starts]) for name in starts[0]}
 
         def run_epoch(split: int) -> None:
-            posterior, order = self._of_split(split), generators[split].permutation(X.shape[1])
+            posterior, order = (
+                self._of_split(split),
+                epoch_order(generators[split], X.shape[1], self.structure.weights),
+            )
             filter_rows(layers_of(posterior), posterior["noise"], x[split, order], targets[split, order])
 
         run, threads = _Run(self.posterior, generators), min(torch.get_num_threads(), len(X))

@@ -13,6 +13,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from sfumato.distributions import GaussianMixture
 from sfumato.errors import InputError
+from sfumato.methods.plus.folds import Folds
+from sfumato.methods.structure import Structure
 
 MAX_GP_ROWS = 10_000  # an exact fit holds several rows x rows matrices
 MIN_SD = 1e-6  # of the standardised target
@@ -21,7 +23,12 @@ MIN_SD = 1e-6  # of the standardised target
 class _Gaussian:
     """Standardises features and target around a model that predicts a mean and an sd."""
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> None:
+    seed: int
+
+    def fit(self, X: np.ndarray, y: np.ndarray, groups: Any = None, time: Any = None) -> None:
+        self.structure = Structure(
+            None, groups if time is None else time, time is not None, groups is not None
+        )
         self.features = StandardScaler().fit(X)
         self.centre, self.scale = y.mean(), y.std() or 1.0
         self._fit(self.features.transform(X), (y - self.centre) / self.scale)
@@ -31,6 +38,13 @@ class _Gaussian:
         return GaussianMixture(
             self.centre + self.scale * mean[:, None], self.scale * sd.clip(MIN_SD)[:, None]
         )
+
+    def _folds(self, rows: int, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The rows to fit and to score, for each inner fold."""
+        if self.structure.blocks is None:
+            return list(KFold(count, shuffle=True, random_state=self.seed).split(np.arange(rows)))
+        folds = Folds(rows, count, self.seed, self.structure)
+        return [(np.unique(folds.fitted(k)), np.flatnonzero(folds.of_row == k)) for k in range(folds.needed)]
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         raise NotImplementedError
@@ -49,7 +63,11 @@ class NgBoost(_Gaussian):
         self.seed, self.max_rounds, self.learning_rate, self.depth = seed, max_rounds, learning_rate, depth
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.2, random_state=self.seed)
+        if self.structure.blocks is None:
+            fitted, held = train_test_split(np.arange(len(y)), test_size=0.2, random_state=self.seed)
+        else:
+            fitted, held = self._folds(len(y), 5)[0]
+        X_fit, X_held, y_fit, y_held = X[fitted], X[held], y[fitted], y[held]
         stages = self._boost(X_fit, y_fit, self.max_rounds).staged_pred_dist(X_held)
         means, sds = (np.array([stage.params[name] for stage in stages]) for name in ("loc", "scale"))
         factors = np.sqrt((((y_held - means) / sds) ** 2).mean(axis=1))  # each round's maximum-likelihood one
@@ -96,12 +114,12 @@ class CatBoost(_Gaussian):
 
     def _held_out_errors(self, X: np.ndarray, y: np.ndarray, depth: int) -> np.ndarray:
         """The out-of-fold mean squared error after each round."""
-        total = np.zeros(self.max_rounds)
-        for fitted, held in KFold(self.folds, shuffle=True, random_state=self.seed).split(X):
+        total, folds = np.zeros(self.max_rounds), self._folds(len(y), self.folds)
+        for fitted, held in folds:
             model = self._booster(depth, self.max_rounds)
             model.fit(X[fitted], y[fitted], eval_set=(X[held], y[held]))
             total += len(held) * np.square(model.get_evals_result()["validation"]["RMSE"])
-        return total / len(y)
+        return total / sum(len(held) for _, held in folds)
 
     def _booster(self, depth: int, rounds: int) -> Any:
         from catboost import CatBoostRegressor

@@ -17,6 +17,7 @@ from typing import TypeVar
 from sfumato.errors import InputError
 from sfumato.methods.base import Method
 from sfumato.methods.entry import BrokenMethod, Entry
+from sfumato.methods.helpers import PACKAGE, Helper, helpers_of, provide
 from sfumato.methods.settings import Settings
 
 GROUP = "sfumato.methods"
@@ -72,13 +73,15 @@ class FilePlugin(Plugin):
     """Carries its source, so workers need no shared disk and an edit cannot reach a run in progress."""
 
     source: bytes = field(repr=False)
+    helpers: tuple[Helper, ...] = field(default=(), repr=False)
 
     @property
     def version(self) -> str:
-        return _hash(self.source)
+        return _hash(b"\0".join([self.source, *(helper.source for helper in self.helpers)]))
 
     def _import(self) -> type:
-        module_name = MODULE_PREFIX + _hash(self.origin.encode() + self.source)
+        provide(self.helpers)
+        module_name = MODULE_PREFIX + _hash((self.origin + self.version).encode())
         if module_name not in sys.modules:
             self._run_as(module_name)
         classes = vars(sys.modules[module_name])["__registered__"]
@@ -89,7 +92,7 @@ class FilePlugin(Plugin):
     def _run_as(self, module_name: str) -> None:
         module = sys.modules[module_name] = ModuleType(module_name)  # dataclasses and pickle look it up
         _loading.append({})
-        vars(module).update(__file__=self.origin, __registered__=_loading[-1])
+        vars(module).update(__file__=self.origin, __package__=PACKAGE, __registered__=_loading[-1])
         try:
             exec(compile(self.source, self.origin, "exec"), vars(module))
         except BaseException:
@@ -130,7 +133,7 @@ def file_plugins(workdir: Path) -> Iterator[Entry]:
         if path.is_file():
             source = path.read_bytes()
             for name, summary in _declared(source, path):
-                yield FilePlugin(name, summary, str(path), source)
+                yield FilePlugin(name, summary, str(path), source, helpers_of(path, source))
 
 
 def package_plugins() -> Iterator[Entry]:

@@ -57,7 +57,7 @@ class PeerEntry(Entry):
 
     def load(self) -> type:
         if find_spec(self.library) is None:
-            raise InputError(f"{self.name} needs the peers extra: pip install 'sfumato[peers]'")
+            raise InputError(f"{self.name} needs the package {self.library}: pip install {self.library}")
         return pkgutil.resolve_name(f"sfumato.methods.peers:{self.class_name}")
 
     @property

@@ -14,6 +14,7 @@ from sfumato.training.checkpoint import resumable
 from sfumato.training.graphs import GraphedStep
 from sfumato.training.muon import muon_step
 from sfumato.training.noise import KEY_LIMIT, Noise, generator
+from sfumato.training.resampling import epoch_order
 from sfumato.training.stack import Stack
 from sfumato.training.stopping import Stopping
 
@@ -21,9 +22,10 @@ from sfumato.training.stopping import Stopping
 class Rows(NamedTuple):
     x: Tensor  # [S, N, F]
     y: Tensor  # [S, N, D]
+    weights: np.ndarray | None = None  # [S, N], of training rows
 
     def of_splits(self, splits: np.ndarray) -> "Rows":
-        return Rows(self.x[splits], self.y[splits])
+        return Rows(self.x[splits], self.y[splits], None if self.weights is None else self.weights[splits])
 
 
 @dataclass(frozen=True)
@@ -160,12 +162,13 @@ class Trainer:
         self.epochs_done = state["epochs_done"]
 
     def run_epoch(self) -> None:
-        schedule, (x, y) = self._schedule, self._rows
+        schedule, (x, y, weights) = self._schedule, self._rows
         sizes = list(schedule.batch_sizes)
         steps = self.epochs_done * len(sizes) + np.arange(len(sizes))
         rates = schedule.learning_rate(steps / len(sizes))
         coefficients = step_coefficients(steps + 1, rates, schedule.weight_decay, schedule.betas)
-        order = np.stack([random.permutation(x.shape[1])[: sum(sizes)] for random in self._generators])
+        streams = zip(self._generators, [None] * len(x) if weights is None else weights, strict=True)
+        order = np.stack([epoch_order(random, x.shape[1], own)[: sum(sizes)] for random, own in streams])
         order += x.shape[1] * np.arange(len(x))[:, None]
         picks = torch.from_numpy(order).to(x.device)
         batches = [
@@ -181,7 +184,7 @@ class Trainer:
     @torch.no_grad()
     def validate(self) -> np.ndarray:
         assert self._validation is not None
-        return self.network.validate(*self._validation, Noise(self._keys(1)[0])).numpy(force=True)
+        return self.network.validate(*self._validation[:2], Noise(self._keys(1)[0])).numpy(force=True)
 
     def _keys(self, steps: int) -> Tensor:
         keys = np.stack([random.integers(KEY_LIMIT, size=steps) for random in self._generators], 1)

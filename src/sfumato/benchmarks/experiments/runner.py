@@ -46,13 +46,13 @@ EXPERIMENTS: dict[str, tuple[Budget, Callable[..., tuple[Scores, Arrays]]]] = {
 }
 
 
-def run_all(workdir: Path, device: str, missing: bool = False) -> list[str]:
+def run_all(workdir: Path, device: str, from_reference: bool = False) -> list[str]:
     """Returns those that failed, as for want of their data. They do not stop the others.
 
-    With `missing`, those that the reference holds are left out.
+    With `from_reference`, those that the reference holds are left out.
     """
     failed = []
-    known = [result.recipe for result in figures.load(reference_dir() / "figures").values() if missing]
+    known = [result.recipe for result in figures.load(reference_dir() / "figures").values() if from_reference]
     for experiment, (defaults, _) in EXPERIMENTS.items():
         if Recipe(experiment, VERSION, asdict(defaults)) in known:
             continue

@@ -2,25 +2,49 @@
 
 import numpy as np
 
+from sfumato.methods.structure import Structure
 from sfumato.training.noise import generator
 
-SCORED_ROWS = 2000  # enough for any choice: no more folds are trained than hold out this many
+# Enough for any choice: no more folds are trained than hold out this many.
+SCORED_ROWS, SCORED_GROUPS = 2000, 300
 
 
 class Folds:
-    """A seeded partition in which every fold's network fits the same number of rows, as a stack needs."""
+    """Every fold has as many rows to fit, and to score, as the others: a stack needs that.
 
-    def __init__(self, rows: int, count: int, seed: int) -> None:
-        self.count = min(count, rows)
-        self._order = generator(seed, "folds").permutation(rows)
-        self._starts = np.arange(self.count) * rows // self.count
-        self._held = -(-rows // self.count)  # a short fold also holds out its successor's first row
-        self.needed = min(self.count, -(-SCORED_ROWS // self._held))
-        self.of_row = np.searchsorted(self._starts, self._order.argsort(), side="right") - 1
+    Groups stay whole. In time, the folds share the later half of the rows, and each fits what came before it.
+    """
+
+    def __init__(self, rows: int, count: int, seed: int, structure: Structure) -> None:
+        count, self._structure = min(count, rows), structure
+        if structure.blocks is None:
+            order, starts = generator(seed, "folds").permutation(rows), np.arange(count) * rows // count
+            ends = starts - (-rows // count)  # a short fold also holds out its successor's first row
+        else:
+            first = rows // 2 if structure.forward else 0
+            cuts = [
+                structure.cut(int(at)) if at else 0
+                for at in first + np.arange(count) * (rows - first) // count
+            ]
+            order, starts = np.arange(rows), np.unique(cuts)
+            ends = np.append(starts[1:], rows)
+        parts = [
+            np.split(np.roll(order, -start), [end - start]) for start, end in zip(starts, ends, strict=True)
+        ]
+        if structure.forward:
+            parts = [[held, rest[rest < held[0]]] for held, rest in reversed(parts)]
+        self._held, self._fitted = zip(*parts, strict=True)
+        share = max(SCORED_ROWS, structure.grouped * SCORED_GROUPS * rows / len(structure.starts(rows)))
+        self.needed = min(len(parts), int(np.ceil(share / len(self._held[0]))))
+        self.of_row = np.full(rows, len(parts))
+        for fold, held in enumerate(self._held):
+            self.of_row[held] = fold
 
     def fitted(self, fold: int) -> np.ndarray:
-        return np.roll(self._order, -self._starts[fold])[self._held :]
+        own, count = self._fitted[fold], max(map(len, self._fitted))
+        return Structure().evenly(own, count)
 
     def scored(self, fold: int) -> np.ndarray:
-        """Rows that the fold's networks never fit."""
-        return np.roll(self._order, -self._starts[fold])[: min(self._held, SCORED_ROWS)]
+        """Rows that the fold's networks never fit, in proportion to their weights."""
+        held, count = self._held[fold], min(max(map(len, self._held)), SCORED_ROWS)
+        return self._structure.evenly(held[:count] if self._structure.blocks is None else held, count)

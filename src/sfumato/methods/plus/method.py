@@ -26,7 +26,7 @@ Fields = Sequence[Sequence[recipe.Candidate]]  # each split's candidates
 class WcrpsPlus(Method):
     """Its stacks run over splits, then candidates, then folds (`network`) or stops (`refits`)."""
 
-    cross_validates = True
+    cross_validates = weighs_rows = True
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
@@ -34,7 +34,9 @@ class WcrpsPlus(Method):
         if X.shape[1] < 2:
             raise InputError(f"training needs at least 2 rows, and got {X.shape[1]}")
         self._start(Units.of(X, y), seeds, X.shape[1])
-        rows = Rows(self._tensor(self.units.features(X)), self._tensor(self.units.targets(y)))
+        rows = Rows(
+            self._tensor(self.units.features(X)), self._tensor(self.units.targets(y)), self.structure.weights
+        )
         stages, folds = Stages(rows, seeds, self.settings), self.folds[0].needed
         finalists = self._heat(stages, lambda done: progress(0.25 * done))
         self.network, stops = stages.train(
@@ -88,7 +90,7 @@ class WcrpsPlus(Method):
 
     def _start(self, units: Units, seeds: Sequence[int], rows: int) -> None:
         self.units, self.seeds, self.rows = units, list(seeds), rows
-        self.folds = [Folds(rows, self.settings.folds, seed) for seed in seeds]
+        self.folds = [Folds(rows, self.settings.folds, seed, self.structure) for seed in seeds]
 
     def _heat(self, stages: Stages, progress: Progress) -> Fields:
         """Each split's finalists."""

@@ -38,7 +38,7 @@ class Stages:
         self.rows, self.seeds, self.settings = rows, seeds, settings
         self.warps = [
             part.new_tensor(np.stack([fit_warps(values) for values in part.numpy(force=True)]))
-            for part in rows
+            for part in rows[:2]
         ]
 
     def train(
@@ -92,5 +92,6 @@ class Stages:
 
     @torch.no_grad()
     def _rows_for(self, stack: PlusNetwork, splits: list[int], picks: list) -> Rows:
-        x, y = (part[np.array(splits)[:, None], np.stack(picks)] for part in self.rows)
-        return Rows(stack.inputs(x), stack.target_warp(y))
+        x, y = (part[np.array(splits)[:, None], np.stack(picks)] for part in self.rows[:2])
+        weights = None if self.rows.weights is None else self.rows.weights[np.stack(picks)]
+        return Rows(stack.inputs(x), stack.target_warp(y), weights)

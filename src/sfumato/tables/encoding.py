@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
-from sfumato.datasets.checks import check_size
+from sfumato.tables.limits import check_size
 
 MAX_LEVELS = 100
 CYCLES = np.array([365.2425, 7, 1])  # in days
@@ -40,6 +40,11 @@ class Encoder:
         """Methods need an input, so a table with no usable column gets one of zeros."""
         return max(1, sum(len(column["fill"]) for column in self.columns.values()))
 
+    @property
+    def sources(self) -> list[str]:
+        """The column that each feature comes from."""
+        return [name for name, column in self.columns.items() for _ in column["fill"]]
+
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
         """Finite float64 features [N, width]."""
         matrix, start = np.zeros((len(frame), self.width)), 0
@@ -55,7 +60,7 @@ class Encoder:
     def unseen(self, frame: pd.DataFrame) -> dict[str, list[str]]:
         """The labels in `frame` that no fitted row had, by column."""
         found = {
-            name: sorted(set(frame[name].dropna()).difference(column["labels"]))
+            name: sorted(set(frame[name].dropna().unique()).difference(column["labels"]))
             for name, column in self.columns.items()
             if column.get("complete")
         }
@@ -89,6 +94,6 @@ def _fit_labels(column: pd.Series) -> dict[str, Any]:
 
 def _indicators(column: pd.Series, labels: list[str], complete: bool) -> np.ndarray:
     """One-hot rows [N, labels]. Other labels are NaN, or zeros if fitted rows had such labels too."""
-    codes = pd.Index(labels, dtype=object).get_indexer(_with_gaps(column))
+    codes = pd.Index(labels, dtype=object).get_indexer([*column.cat.categories, ""])[column.cat.codes]
     rows = np.vstack([np.eye(len(labels)), np.full(len(labels), np.nan if complete else 0.0)])
     return rows[codes]

@@ -1,0 +1,1 @@
+"""Users' files and frames: reading, column types and encoding."""

@@ -84,7 +84,7 @@ def test_check_catches_an_inconsistent_distribution(work, override, explanation)
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(registry, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"ngboost needs the peers extra.*sfumato\[peers\]"):
+    with pytest.raises(InputError, match="ngboost needs the package ngboost: pip install ngboost"):
         find("ngboost").resolve({})
 
 

@@ -116,7 +116,7 @@ def test_a_faulty_suite_is_explained(tmp_path, text, message):
         (["--splits", "0-99999999999"], ["0-19"]),
         (["--device", "tpu"], ["cpu", "cuda"]),
         (["--jobs", "0"], ["1<=x"]),
-        (["--target", "y"], ["CSV"]),
+        (["--target", "y"], ["for files"]),
     ],
 )
 def test_a_bad_request_is_refused_before_any_work(work, loaded, arguments, words):

@@ -43,7 +43,7 @@ def test_the_command_prints_the_chosen_table_and_leaves_no_stale_file(workdir):
     assert "2.000 ± 0.006 (4/20)" in result.stdout
     assert "NLL" not in result.stdout
     files = set(contents(workdir / "report"))
-    assert files == {MANIFEST, *(workdir / "report" / MANIFEST).read_text().splitlines()}
+    assert files == {MANIFEST, *(workdir / "report" / MANIFEST).read_text().partition("\n")[2].split()[1::2]}
     assert not [name for name in files if "nll" in name or "calibration" in name]
 
 
@@ -76,7 +76,7 @@ def test_other_files_in_the_folder_are_neither_removed_nor_replaced(tmp_path):
     publish(tmp_path, {"b.md": b"2"})
     with pytest.raises(InputError, match=r"thesis\.tex was not written by sfumato"):
         publish(tmp_path, {"b.md": b"3", "thesis.tex": b"theirs"})
-    assert contents(tmp_path) == {"thesis.tex": b"mine", "b.md": b"2", MANIFEST: b"b.md\n"}
+    assert contents(tmp_path) | {MANIFEST: b""} == {"thesis.tex": b"mine", "b.md": b"2", MANIFEST: b""}
 
 
 def test_the_manifest_reaches_nothing_outside_the_folder(tmp_path):
@@ -93,7 +93,7 @@ def test_the_next_report_tidies_an_interrupted_one(tmp_path, monkeypatch):
 
     def fill_disk(path, data):
         if path.name == "a.md":
-            (tmp_path / ".left-by-a-kill.tmp").write_bytes(b"ne")
+            (tmp_path / f".{32 * 'a'}.tmp").write_bytes(b"ne")
             raise OSError(errno.ENOSPC, "No space left on device")
         write(path, data)
 

@@ -122,3 +122,9 @@ def test_test_rows_do_not_shape_a_benchmarks_features(write, tmp_path):
     table.loc[split_rows(40, 0)[1], ["x", "code"]] = [[f"word{n}", "8"] for n in range(4)]
     changed = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, ["y"]).split(0)
     np.testing.assert_array_equal(changed.X_train, clean.X_train)
+
+
+def test_each_column_may_have_its_own_decimal_mark(write):
+    rows = "".join(f"{i}.0;{i % 3}.0;{i},5\n" for i in range(9))
+    data = read_dataset(write(f"a;b;y\n{rows}"), ["y"])
+    assert (data.table.features["a"].sum(), data.y.sum()) == (36, 40.5)

@@ -82,7 +82,7 @@ class Calibration:
         return cls(np.maximum(lower - y, y - upper) / (upper - lower + floor), floor, masses)
 
     def apply(self, quantiles: np.ndarray, coverage: float, limits: np.ndarray) -> np.ndarray:
-        """Nested intervals [N, D, 2] within limits [2, D], from quantiles [N, D, ...] at `quantile_levels`."""
+        """Nested intervals [N, D, 2] within limits [2, D], from quantiles [N, D, Q] at `quantile_levels`."""
         median, inwards = quantiles[..., 0], coverage < ANCHOR
         lower, upper = (-np.inf, np.inf) if inwards else (median, median)
         missed = np.zeros(self.scores.shape[:2], bool)  # by an enclosing interval, and so by this one too
@@ -104,4 +104,4 @@ class Calibration:
                 f"{self.masses.sum():.3g}. Fit more of them, lower the coverage, or ask for the raw interval",
                 stacklevel=4,
             )
-        return np.stack([lower.clip(*limits), upper.clip(*limits)], -1)
+        return np.stack([np.clip(end, *limits) for end in (lower, upper)], -1)

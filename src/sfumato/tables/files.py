@@ -57,9 +57,9 @@ def read_dataset(
     options, roles = options or Options(), roles or {}
     with about(str(path)):
         sheet = read_sheet(Path(path), options)
-        present, usual = sheet.cells.columns, usual_spelling(sheet.cells, options, sheet.separator)
         if sheet.separator not in (",", None):  # its parsed columns no longer show their mark
-            options, usual = (replace(o, decimal=sheet.decimal or o.decimal) for o in (options, usual))
+            options = replace(options, usual_decimal=sheet.decimal)
+        present, usual = sheet.cells.columns, usual_spelling(sheet.cells, options, sheet.separator)
         targets, dropped = find_columns(targets, present), find_columns(options.drop, present)
         if len(set(targets)) < len(targets):
             raise InputError("a target is named twice")

@@ -12,6 +12,7 @@ class Options:
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    usual_decimal: str | None = None  # of the file as a whole; a column's own cells overrule it
     in_python: bool = False  # where there are no options, and the user changes the frame instead
 
     def advice(self, option: str, in_python: str) -> str:

@@ -89,8 +89,9 @@ class Reading:
         if self.kind == NUMBERS and is_numeric_dtype(column) and self.unit != "%":
             values = column.to_numpy(float, na_value=np.nan)
             unread = np.isinf(values)
-            gaps = unread | np.isin(values, declared)
-            return _like(column, np.where(gaps, np.nan, values) if gaps.any() else values), column[unread]
+            if (gaps := unread | np.isin(values, declared) if declared else unread).any():
+                return _like(column, np.where(gaps, np.nan, values)), column[unread]
+            return _like(column, values), column[:0]
         if self.kind == DATES and is_datetime64_any_dtype(column):
             return pd.to_datetime(column, utc=True).dt.tz_localize(None), column[:0]
         codes, distinct = pd.factorize(column)

@@ -85,7 +85,7 @@ def infer(table: pd.DataFrame, options: Options, separator: str | None = None) -
             schema.left_out[name] = reason
             continue
         values, unread = first_read(column, reading, options)
-        if not values.count() or (not values.hasnans and (values == values.iloc[0]).all()):
+        if values.iloc[:100].nunique() < 2 and values.nunique(dropna=False) < 2:
             schema.left_out[name] = CONSTANT if values.count() else EMPTY
             continue
         if len(unread):
@@ -117,7 +117,8 @@ def usual_spelling(table: pd.DataFrame, options: Options, separator: str | None)
     """The options, with the decimal mark and the order of dates that the table as a whole shows."""
     sample = table.select_dtypes(["object", "string"]).iloc[:: 1 + table.size // SAMPLED_CELLS]
     texts = [cells.as_text(cell) for cell in sample.to_numpy(object).ravel() if isinstance(cell, str)]
-    decimal = options.decimal or cells.decimal_mark(texts) or ("." if separator in (",", None) else None)
+    decimal = options.decimal or options.usual_decimal or cells.decimal_mark(texts)
+    decimal = decimal or ("." if separator in (",", None) else None)
     day_first = cells.day_is_first(texts) if options.day_first is None else options.day_first
     return replace(options, decimal=decimal, day_first=day_first)
 

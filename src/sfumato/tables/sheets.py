@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,8 +24,10 @@ from sfumato.tables.options import Options
 SEPARATORS = "\t;|,"  # ties go to the first: commas also occur in names and numbers
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PREVIEW_ROWS = 100
-SAMPLED_CELLS = 10_000
+SAMPLED_CELLS = 5000
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_WORD = re.compile(r"(?!true|false|inf|nan)[^\W\d]\D*", re.IGNORECASE)
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|.+")
 
 # From a file's separator and a sample of its cells: the decimal mark, and the columns that pandas may parse.
 Parsing = Callable[[str, pd.DataFrame], tuple[str | None, list[str]]]
@@ -46,7 +48,7 @@ def read_sheet(path: Path, options: Options, parsing: Parsing | None = None) -> 
         elif path.suffix.lower() in (".parquet", ".pq"):
             sheet = _parquet(path)
         else:
-            sheet = _delimited(_bytes(path), parsing or _plain_numbers(options))
+            sheet = _delimited(path, parsing or _plain_numbers(options))
     except (InputError, MemoryError):
         raise
     except (csv.Error, pd.errors.ParserError) as error:
@@ -99,46 +101,63 @@ def _spreadsheet(data: bytes, wanted: str | None) -> Sheet:
     return Sheet(cells.iloc[above + 1 :].infer_objects().set_axis(_names(rows[above]), axis=1), notes)
 
 
-def _delimited(data: bytes, parsing: Parsing) -> Sheet:
+def _decoded(path: Path) -> tuple[str, bool]:
+    """The file's text, and whether pandas would find the same in it."""
     # With these settings the first encoding that fits wins. Judging the text's looks misreads short files.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(data, 1, 1, 100, encodings, preemptive_behaviour=False).best()
-    if text is None or re.search("[\0-\x08].*[\0-\x08]", str(text)[:20], re.DOTALL):
+    match = from_bytes(_bytes(path), 1, 1, 100, encodings, preemptive_behaviour=False).best()
+    if match is None or re.search("[\0-\x08].*[\0-\x08]", str(match)[:20], re.DOTALL):
         raise InputError("this is not a text file in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
-    content = str(text).encode()
-    lines = content.splitlines()
-    while lines and not lines[-1].strip(f" {SEPARATORS}".encode()):
-        lines.pop()
-    if not lines:
+    text, plain = str(match), match.encoding == "utf_8" and not infer_compression(path.name)
+    if ("\r" in text[:10_000] and "\n" not in text[:10_000]) or not re.search(r"\w.*\n?\Z", text[-100:]):
+        lines = re.split(r"\r\n?|\n", text)
+        while lines and not lines[-1].strip(f" {SEPARATORS}"):
+            lines.pop()
+        return "\n".join(lines), False
+    return text, plain
+
+
+def _lines(text: str, start: int = 0) -> Iterator[str]:
+    return (line[0] for line in _LINE.finditer(text, start))
+
+
+def _delimited(path: Path, parsing: Parsing) -> Sheet:
+    text, plain = _decoded(path)
+    if not text:
         raise InputError("the file is empty")
     csv.field_size_limit(MAX_FILE_BYTES)  # under a wrong separator, a whole line is one field
-    separator = _find_separator(lines)
-    preview = _rows(lines, separator)
+    separator = _find_separator(text)
+    preview = _rows(text, separator)
     above, notes = _find_header(preview)
     width = max(map(len, preview[above:]))
-    check_size(len(lines) - above - 1, width)
-    if width * len(lines) > 4 * len(content) + 1_000_000:
+    start = sum(map(len, islice(_lines(text), above + 1)))
+    places = range(start, len(text), 1 + len(text) // max(100, SAMPLED_CELLS // width))
+    lines = [line for at in places for line in islice(_lines(text, at), 1, 2)]
+    rows = len(text) * len(lines) // max(1, sum(map(len, lines)))  # roughly, as counting takes long
+    if width * rows > 4 * len(text) + 1_000_000:
         raise InputError(f"most rows are far shorter than the {width:,} cells of the longest")
-    names = _names(preview[above])
-    spread = (
-        _rows([line], separator)[0] for line in lines[above + 1 :: 1 + width * len(lines) // SAMPLED_CELLS]
-    )
+    check_size(rows * 9 // 10, width)
+    names, spread = _names(preview[above]), (_rows(line, separator)[0] for line in lines)
     sample = [row[: len(names)] for row in [*preview[above + 1 :], *spread] if len(row) >= len(names)]
     decimal, numeric = parsing(separator, pd.DataFrame(sample, columns=names, dtype=object))
     gaps = {names.index(name): [*MISSING, *map(str.upper, MISSING), "NaN"] for name in numeric}
+    # pandas is slower where it is told that a column is text, and cannot mistake these for anything else.
+    words = [all(_WORD.fullmatch(row[index]) for row in sample) for index in range(len(names))]
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         cells = pd.read_csv(
-            io.BytesIO(b"\n".join(lines)),
+            path.resolve() if plain else io.BytesIO(text.encode()),  # from a path it reads in parallel
             sep=separator,
+            compression=None,
             names=range(width),
             skiprows=above + 1,
             skipinitialspace=True,
             skip_blank_lines=width > 1,  # in a single column, a blank line is a missing value
             decimal=decimal or "\x01",  # which leaves 1.234 as text, as it may yet mean 1234
-            dtype={index: str for index in range(width) if index not in gaps},
+            dtype={index: str for index, word in enumerate(words) if not (word or index in gaps)},
             keep_default_na=False,
             na_values={index: gaps.get(index, [""]) for index in range(width)},
         )
+    check_size(*cells.shape)
     overflowing = cells.iloc[:, len(names) :].notna().any(axis=1).to_numpy()
     if overflowing.any():
         raise InputError(
@@ -162,19 +181,19 @@ def _plain_numbers(options: Options) -> Parsing:
     return parsing
 
 
-def _rows(lines: list[bytes], separator: str) -> list[list[str]]:
-    rows = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+def _rows(text: str, separator: str) -> list[list[str]]:
+    rows = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in islice(rows, PREVIEW_ROWS)]
 
 
-def _find_separator(lines: list[bytes]) -> str:
+def _find_separator(text: str) -> str:
     """The one that splits most rows alike. For a single column it is a tab, which splits nothing."""
-    header, *rest = (as_text("\t".join(row)) for row in _rows(lines, "\t"))
+    header, *rest = (as_text("\t".join(row)) for row in _rows(text, "\t"))
     if "," not in header and all(numbers_in(split_unit(line)[0]) for line in rest if line):
         return "\t"  # these commas are decimal marks
 
     def agreement(separator: str) -> int:
-        return max(Counter(len(row) for row in _rows(lines, separator) if len(row) > 1).values(), default=0)
+        return max(Counter(len(row) for row in _rows(text, separator) if len(row) > 1).values(), default=0)
 
     return max(SEPARATORS, key=agreement)
 

@@ -10,9 +10,9 @@ endif
 # Holds numba, torch, NumPy and the BLAS to the vector instructions that most processors have.
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 \
 	MKL_ENABLE_INSTRUCTIONS=AVX2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR"
-NUMERICAL_TESTS := tests/core tests/training tests/methods tests/estimator tests/released
+NUMERICAL_TESTS := tests/test_scoring.py tests/forecasts tests/kernels tests/training tests/methods tests/estimator tests/released
 
-.PHONY: install demo reproduce report test test-avx2 lint bench gpu-check
+.PHONY: install demo reproduce report test test-avx2 lint docs bench gpu-check
 
 install: $(READY)
 
@@ -39,6 +39,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
+	cp site/README.html site/index.html
 
 # Keeping freed memory spares the peers the page faults of their large temporaries.
 TIMED_PYTHON := MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000 $(BIN)/python

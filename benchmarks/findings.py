@@ -19,7 +19,7 @@ from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Split
 from sfumato.methods.base import Method
 from sfumato.methods.network import FIT_SHARE
-from sfumato.methods.registry import find
+from sfumato.registry.lookup import find
 from sfumato.training import Noise, train
 
 

@@ -28,11 +28,11 @@ from sfumato.benchmarks.job import Ended, Job, Message, Result
 from sfumato.benchmarks.plan import Request, plan
 from sfumato.datasets.uci import UCI
 from sfumato.kernels.bridge import plain_definitions
-from sfumato.methods.builtin import BUILTIN
-from sfumato.methods.devices import choose_device
-from sfumato.methods.registry import find
+from sfumato.registry.builtin import BUILTIN
+from sfumato.registry.lookup import find
 from sfumato.results.environment import describe
 from sfumato.results.store import Store
+from sfumato.training.devices import choose_device
 
 Row = dict[str, object]  # with "passed", if it can fail
 

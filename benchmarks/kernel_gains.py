@@ -6,9 +6,11 @@ from functools import partial
 import torch
 from timing import Row, best_time
 
-from sfumato import batch, density, mixtures, scoring
+from sfumato import scoring
+from sfumato.forecasts import bandwidths, batch, mixtures
 from sfumato.kernels.bridge import plain_definitions
-from sfumato.methods import dropout
+from sfumato.methods import dropout, mdn
+from sfumato.methods.plus import network
 from sfumato.training import adamw, head, layers, losses, muon, noise
 
 
@@ -30,7 +32,7 @@ def kernels(device: str) -> Iterator[Row]:
     optimiser = rand(5) / 100, matrix, rand(20, 1, 128, 128), *adamw.start_moments([matrix])
     running = p.double().cumsum(1)
     works = {
-        "sampling head": with_gradient(head.sampling_head, *sampler, *units),
+        "sampling head": with_gradient(head._two_outputs, *sampler, *units),
         "affine, width 128": with_gradient(
             layers.affine, weights(20, 1, 128, 128), weights(20, 1, 128, 128), weights(20, 1, 128)
         ),
@@ -39,11 +41,11 @@ def kernels(device: str) -> Iterator[Row]:
         ),
         "LayerNorm and GELU": with_gradient(layers.norm_gelu, weights(*nets, 27, 50), *units),
         "GELU and dropout": with_gradient(layers.gelu_dropout, weights(20, 1, 128, 128), rates[:, 0], keys),
-        "Gaussian weights": with_gradient(layers.draw_weights, weights(20, 15300), weights(20, 15300), keys),
-        "embedding": with_gradient(layers.periodic_embedding, weights(20, 8, 6, 16), rand(20, 128, 8)),
+        "Gaussian weights": with_gradient(mdn.draw_weights, weights(20, 15300), weights(20, 15300), keys),
+        "embedding": with_gradient(network.periodic_embedding, weights(20, 8, 6, 16), rand(20, 128, 8)),
         "CRPS loss": with_gradient(losses.sample_loss, weights(500, 100, 1), y, weights(500, 100)),
-        "paired loss": with_gradient(losses.paired_loss, weights(500, 2, 16, 1), weights(500, 2, 16), y),
-        "mixture loss": with_gradient(losses.mixture_nll, weights(500, 300), y),
+        "paired loss": with_gradient(network.paired_loss, weights(500, 2, 16, 1), weights(500, 2, 16), y),
+        "mixture loss": with_gradient(mdn.mixture_nll, weights(500, 300), y),
         "noise": partial(noise.normal, keys, 50_000),
         "AdamW": partial(adamw.adamw_step, optimiser[0], *([part] for part in optimiser[1:]), 10.0),
         "Muon": partial(muon.muon_step, *optimiser, torch.ones(20, 2)),
@@ -51,7 +53,7 @@ def kernels(device: str) -> Iterator[Row]:
             dropout._gradient, rand(20, 128, 8), rand(20, 128, 1), keys, rates, rates, weights(20, 4, 11, 50)
         ),
         "dropout passes": partial(dropout._passes, rand(50, 8), rand(11, 50), rand(58, 10_000)),
-        "KDE bandwidths": partial(density.bandwidths, x),
+        "KDE bandwidths": partial(bandwidths.bandwidths, x),
         "mixture density": partial(mixtures.mixture_log_prob, x, 0.1 + p, p, y),
         "mixture cdf": partial(mixtures.mixture_cdf, x, 0.1 + p, p, y),
         "CRPS": partial(scoring.crps, x, y, p),

@@ -29,9 +29,9 @@ from sfumato import kde
 from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets import catalogue
 from sfumato.methods.base import Method
-from sfumato.methods.devices import choose_device
-from sfumato.methods.registry import find
+from sfumato.registry.lookup import find
 from sfumato.scoring import crps, energy_score
+from sfumato.training.devices import choose_device
 
 SPLITS_AT_ONCE = {"yacht": 20, "boston": 20, "kin8nm": 10}  # as the runner batches them on a CPU
 

@@ -6,14 +6,14 @@ from typing import Any
 __version__ = "0.3.0"
 
 _HOMES = {
-    "GaussianMixture": "distributions",
+    "GaussianMixture": "forecasts.distributions",
     "InputError": "errors",
     "Regressor": "estimator",
-    "Samples": "distributions",
+    "Samples": "forecasts.distributions",
     "crps_scorer": "estimator",
-    "kde": "distributions",
+    "kde": "forecasts.distributions",
     "load": "estimator",
-    "register": "methods.registry",
+    "register": "registry.plugins",
 }
 __all__ = list(_HOMES)
 

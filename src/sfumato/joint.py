@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.batch import Batch
-from sfumato.distributions import Distribution, GaussianMixture, Samples
 from sfumato.errors import InputError
-from sfumato.inputs import as_samples, as_targets, as_tensor, check_finite
-from sfumato.mixtures import joint_gaussian_log_prob
+from sfumato.forecasts.batch import Batch
+from sfumato.forecasts.distributions import Distribution, GaussianMixture, Samples
+from sfumato.forecasts.mixtures import joint_gaussian_log_prob
 from sfumato.scoring import energy_score
+from sfumato.tensors import as_samples, as_targets, as_tensor, check_finite
 
 ENERGY_DRAWS = 1000  # a mixture's energy score has no closed form
 
@@ -58,7 +58,12 @@ class JointDistribution(Batch):
 
 
 class JointSamples(JointDistribution):
-    """Point masses at values [..., n, d], with weights [..., n] at any scale (None: equal)."""
+    """Point masses at values [..., n, d], with weights [..., n] at any scale (None: equal).
+
+    >>> law = JointSamples([[[0, 0], [3, 4]]])
+    >>> law.mean(), law.energy_score([[0, 0]])
+    (array([[1.5, 2. ]]), array([1.25]))
+    """
 
     def __init__(self, values: Any, weights: Any = None, paper_kde: bool = False) -> None:
         super().__init__([as_samples(values, axes=2)], weights, 2, not isinstance(values, Tensor))
@@ -79,7 +84,11 @@ class JointSamples(JointDistribution):
 
 
 class JointGaussianMixture(JointDistribution):
-    """Full-covariance mixtures: means [..., k, d] and lower Cholesky factors [..., k, d, d]."""
+    """Mixtures sum_k p_k N(mean_k, L_k L_k'): means [..., k, d] and Cholesky factors [..., k, d, d].
+
+    >>> JointGaussianMixture([[[0, 0]]], [[[[1, 0], [3, 4]]]]).std()
+    array([[1., 5.]])
+    """
 
     def __init__(self, means: Any, factors: Any, weights: Any = None) -> None:
         centres = as_samples(means, "means", axes=2)
@@ -136,3 +145,21 @@ class JointGaussianMixture(JointDistribution):
     def _marginal(self, target: int, weights: Tensor | None) -> GaussianMixture:
         means, factors = map(self._unflat, self._parts)
         return GaussianMixture(means[..., target], factors[..., target, :].norm(dim=-1), weights)
+
+
+def samples_forecast(
+    values: Tensor, shares: Tensor | None, paper_kde: bool = False
+) -> Samples | JointSamples:
+    """The forecast of values [B, n, D], for one target or several."""
+    if values.shape[-1] == 1:
+        return Samples(values[..., 0], shares, paper_kde)
+    return JointSamples(values, shares, paper_kde)
+
+
+def mixture_forecast(
+    means: Tensor, factors: Tensor, weights: Tensor | None
+) -> GaussianMixture | JointGaussianMixture:
+    """The forecast of means [B, K, D] and Cholesky factors [B, K, D, D]."""
+    if means.shape[-1] == 1:
+        return GaussianMixture(means[..., 0].contiguous(), factors[..., 0, 0], weights)
+    return JointGaussianMixture(means, factors, weights)

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from sfumato.acceleration import accelerated, needs_gradient, on_cpu
 from sfumato.errors import InputError
-from sfumato.inputs import (
+from sfumato.tensors import (
     CHUNK_NUMBERS,
     as_samples,
     as_targets,
@@ -22,17 +23,27 @@ from sfumato.inputs import (
     is_extreme,
     shares_of,
 )
-from sfumato.kernels import scoring as kernels
-from sfumato.kernels.bridge import accelerated, needs_gradient
 
 
 def crps(samples: Any, y: Any, weights: Any = None, fair: bool = False) -> Any:
-    """The CRPS of samples [..., n] at y [...], in O(n log n). Weights, [..., n] or [n], have any scale."""
+    """`sum_i p_i |x_i - y| - c/2 sum_ij p_i p_j |x_i - x_j|` for samples [..., n] at y [...], in O(n log n).
+
+    Weights, [..., n] or [n], have any scale. c is 1, or if `fair`, 1 / (1 - sum p^2).
+
+    >>> crps([[0, 1, 3]], [2], weights=[2, 1, 1])
+    array([0.875])
+    """
     return _checked_score(samples, y, weights, fair, vector=False)
 
 
 def energy_score(samples: Any, y: Any, weights: Any = None, fair: bool = False) -> Any:
-    """The energy score of samples [..., n, d] at y [..., d], in O(n^2 d) time and O(n d) memory."""
+    """The formula of `crps` with Euclidean norms, for samples [..., n, d] at y [..., d].
+
+    It takes O(n^2 d) time and O(n d) memory.
+
+    >>> energy_score([[[0, 0], [3, 4]]], [[0, 0]])
+    array([1.25])
+    """
     return _checked_score(samples, y, weights, fair, vector=True)
 
 
@@ -50,16 +61,26 @@ def _checked_score(samples: Any, y: Any, weights: Any, fair: bool, vector: bool)
         if count == 1 or (p is not None and ((p > 0).sum(-1) == 1).any()):
             raise InputError("the fair score needs at least two samples with weight in each row")
         unbias = count / (count - 1) if p is None else 1 / distinct_pairs(shares_of(p))
-    x = x.reshape(-1, *x.shape[-axes:])
-    accuracy, spread = (energy_terms if vector else crps_terms)(x, targets.reshape(len(x), *x.shape[2:]), p)
-    score = (accuracy - unbias * spread / 2).reshape(batch)
+    values, targets = (x, targets) if vector else (x[..., None], targets[..., None])
+    score = sample_score(values, targets, p, unbias)
     if not fair:
         score = score.clamp_min(0)  # rounding alone can take it below
     return score if any(isinstance(given, Tensor) for given in (samples, y, weights)) else score.numpy()[()]
 
 
-@accelerated(kernels.crps_terms, when=lambda x, y, p: x.is_cpu and not needs_gradient(x, y, p))
-def crps_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
+def sample_score(x: Tensor, y: Tensor, p: Tensor | None = None, c: Tensor | float = 1.0) -> Tensor:
+    """accuracy - c * spread / 2 of x [..., n, D] at y [..., D], for weights p [..., n]. Unchecked."""
+    count, targets = x.shape[-2:]
+    rows, p = x.reshape(-1, count, targets), None if p is None else p.reshape(-1, count)
+    if targets == 1:
+        accuracy, spread = _crps_terms(rows.squeeze(-1), y.reshape(-1), p)
+    else:
+        accuracy, spread = _energy_terms(rows, y.reshape(-1, targets), p)
+    return (accuracy - c * spread / 2).view(x.shape[:-2])
+
+
+@accelerated("scoring:crps_terms", when=lambda x, y, p: x.is_cpu and not needs_gradient(x, y, p))
+def _crps_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
     """Accuracy and spread [R] of x [R, n] at y [R], for weights p at any scale. Unchecked.
 
     In ascending order, spread = 2 sum_i p_i x_i (2 P_i - p_i - 1) with P the running sum of p.
@@ -80,12 +101,12 @@ def crps_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
     return accuracy, spread
 
 
-@accelerated(lambda x: torch.from_numpy(x.numpy().argsort()), when=lambda x: x.is_cpu)
 def ascending(x: Tensor) -> Tensor:
-    return x.argsort(-1)
+    """The order of the last axis. On a CPU, NumPy sorts several times faster."""
+    return torch.from_numpy(x.numpy().argsort()) if x.is_cpu else x.argsort(-1)
 
 
-def energy_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
+def _energy_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor]:
     """Accuracy and spread [R] of x [R, n, d] at y [R, d], for weights p at any scale. Unchecked."""
     shares = x.new_full(x.shape[:2], 1 / x.shape[1]) if p is None else shares_of(p)
 
@@ -95,7 +116,7 @@ def energy_terms(x: Tensor, y: Tensor, p: Tensor | None) -> tuple[Tensor, Tensor
     return in_chunks(accuracy, x, y, shares, row_size=x.shape[1] * x.shape[2]), _energy_spread(x, shares)
 
 
-@accelerated(lambda x, p: kernels.energy_spread(x, p, needs_gradient(x, p)), when=lambda x, p: x.is_cpu)
+@accelerated("scoring:energy_spread", when=on_cpu)
 def _energy_spread(x: Tensor, p: Tensor) -> Tensor:
     count, dimensions = x.shape[1:]
     block = min(count, max(1, CHUNK_NUMBERS["cuda"] // (count * dimensions)))

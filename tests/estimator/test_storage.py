@@ -7,7 +7,8 @@ import safetensors.numpy
 
 import sfumato
 from sfumato.estimator import storage
-from sfumato.methods.builtin import BUILTIN, Builtin
+from sfumato.methods.marginal import Marginal
+from sfumato.registry.builtin import BUILTIN
 
 QUICK = {"marginal": {}, "wcrps-plus": {"effort": 0.02}, "dropout": {"max_epochs": 2, "test_draws": 50}}
 
@@ -61,7 +62,7 @@ def test_a_newer_format_is_refused(saved, monkeypatch):
 
 
 def test_a_newer_version_of_the_method_is_refused(saved, monkeypatch):
-    monkeypatch.setitem(BUILTIN, "marginal", Builtin(**vars(BUILTIN["marginal"]) | {"version": 0}))
+    monkeypatch.setattr(Marginal, "version", 0)
     with pytest.raises(sfumato.InputError, match="version of 'marginal'"):
         sfumato.load(saved)
 

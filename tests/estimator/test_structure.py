@@ -6,7 +6,7 @@ import pytest
 
 import sfumato.methods.network
 from sfumato import InputError, Regressor
-from sfumato.methods.plus.folds import Folds
+from sfumato.methods.folds import Folds
 from sfumato.methods.structure import Structure
 
 PLUS = {"effort": 0.1, "candidates": 1, "finalists": 1, "refits": 1}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sfumato.methods.registry import find
+from sfumato.registry.lookup import find
 
 
 @pytest.fixture

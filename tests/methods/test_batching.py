@@ -6,7 +6,9 @@ import torch
 
 from sfumato import InputError
 from sfumato.kernels.bridge import plain_definitions
-from sfumato.methods.builtin import BUILTIN
+from sfumato.methods.wcrps import Wcrps, WcrpsSettings
+from sfumato.registry.builtin import BUILTIN
+from sfumato.registry.lookup import find
 
 NETWORKS = [name for name in BUILTIN if name not in ("marginal", "pbp-mv")]
 
@@ -88,10 +90,21 @@ def test_a_change_of_units_changes_only_the_units(name, quick, splits):
     assert (laws[0].log_prob(y[1]) - laws[1].log_prob(scaled)).mean() == pytest.approx(11.512925, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", [name for name, builtin in BUILTIN.items() if builtin.several_targets])
+@pytest.mark.parametrize("name", [name for name in BUILTIN if find(name).several_targets])
 def test_several_targets_get_a_joint_law(name, quick, splits):
     X, y = splits
     targets = np.stack([y, 100 + X[..., 2]], -1)
     law = fitted(quick(name), X[:1], targets[:1], [0]).predict(0, X[1])
     assert law.sample(7).shape == (61, 7, 2)
     assert law.energy_score(targets[1]).mean() < 2
+
+
+def test_a_subclass_may_change_the_activation(splits):
+    class WcrpsTanh(Wcrps):
+        activation = torch.nn.Tanh()
+
+    X, y = splits
+    settings = WcrpsSettings(max_epochs=20, learning_rate=0.01, train_draws=20, validation_draws=20)
+    gelu, tanh = (fitted(kind(settings), X[:1], y[:1], [0]).predict(0, X[1]) for kind in (Wcrps, WcrpsTanh))
+    assert tanh.crps(y[1]).mean() < 0.6
+    assert not np.allclose(gelu.mean(), tanh.mean(), atol=0.01)

@@ -8,7 +8,7 @@ from sfumato.benchmarks.execution import execute
 from sfumato.benchmarks.job import Result
 from sfumato.benchmarks.plan import Request, plan
 from sfumato.datasets.dataset import split_rows
-from sfumato.methods.builtin import BUILTIN
+from sfumato.registry.builtin import BUILTIN
 
 
 @pytest.mark.parametrize("name", BUILTIN)

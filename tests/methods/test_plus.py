@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from sfumato import Regressor, Samples
+from sfumato.methods.folds import Folds
 from sfumato.methods.plus.draws import Draws, greedy_picks, mean_score
-from sfumato.methods.plus.folds import Folds
 from sfumato.methods.plus.network import PlusNetwork
 from sfumato.methods.plus.recipe import CANDIDATES
 from sfumato.methods.plus.warp import Warp, fit_warps
@@ -132,13 +132,13 @@ def test_a_warp_is_invertible_and_leaves_gaussian_and_binary_columns_alone():
     assert warp.inverse(warped + 1e4)[..., 0].max() < 3 * values.max()
 
 
-def test_stretch_and_disagreement_scale_their_own_parts_of_the_variance():
+def test_spread_and_disagreement_scale_their_own_parts_of_the_variance():
     torch.manual_seed(0)
     draws = Draws(torch.randn(3, 1, 50, 1) + torch.randn(3, 1, 1, 1), torch.rand(3, 1, 50).softmax(-1))
     weights = np.array([0.5, 0.2, 0.3])
     members = Samples(draws.values[:, 0, :, 0].numpy(), draws.shares[:, 0].numpy())
     mean, within = weights @ members.mean(), weights @ members.std() ** 2
-    values, shares = draws.mixed(weights, stretch=2, disagreement=0.5)
+    values, shares = draws.mixed(weights, spread=2, disagreement=0.5)
     mixture = Samples(values[0, :, 0].numpy(), shares[0].numpy())
     assert mixture.mean() == pytest.approx(mean, abs=1e-5)
     assert mixture.std() ** 2 == pytest.approx(

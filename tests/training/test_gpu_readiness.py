@@ -13,7 +13,7 @@ from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets.uci import UCI
 from sfumato.methods.plus import recipe
 from sfumato.methods.plus.network import PlusNetwork
-from sfumato.methods.registry import find
+from sfumato.registry.lookup import find
 from sfumato.training import Noise, compiled, head, loop
 from sfumato.training.adamw import start_moments
 from sfumato.training.graphs import GraphedStep
@@ -119,7 +119,7 @@ def test_the_head_keeps_only_its_inputs_and_works_in_bounded_memory(compiler, mo
     inputs = head_inputs("meta", rows=4000, draws=1000, width=50)
     with Watch():
         with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.numel()) or t, lambda t: t):
-            out = head.sampling_head(*inputs)
+            out = head._two_outputs(*inputs)
         torch.autograd.grad(out.sum(), inputs)
     assert sum(saved) < out.numel()
     assert max(sizes) <= 2 * head.MAX_ACTIVATIONS < out.numel() * 50 / 10

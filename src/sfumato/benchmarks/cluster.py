@@ -14,8 +14,8 @@ from sfumato import __version__
 from sfumato.benchmarks.job import Ended, Job, Message
 from sfumato.benchmarks.process import POLL_SECONDS, Worker
 from sfumato.errors import InputError
-from sfumato.methods.devices import choose_device
 from sfumato.results.checkpoint import Checkpoint
+from sfumato.training.devices import choose_device
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 1
@@ -25,7 +25,7 @@ _one_at_a_time = threading.Lock()
 _worker = Worker()  # of this process, if it is a Dask worker
 
 
-class DaskPool:
+class DaskWorkers:
     """Hands out one job for each worker process. Dask itself restarts the job of a worker that is lost."""
 
     def __init__(self, address: str, device: str | None, jobs: int | None) -> None:

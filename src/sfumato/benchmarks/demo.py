@@ -10,7 +10,8 @@ from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import Request, plan
 from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets.generated import bimodal_law
-from sfumato.methods.plugins import ClassPlugin
+from sfumato.forecasts.distributions import GaussianMixture
+from sfumato.registry.entry import Entry
 from sfumato.results.store import Store
 
 SPLITS = range(3)
@@ -23,14 +24,12 @@ class TrueDensity:
     def fit(self, X: np.ndarray, y: np.ndarray) -> None:
         pass
 
-    def predict_distribution(self, X: np.ndarray) -> object:
-        from sfumato.distributions import GaussianMixture
-
+    def predict_distribution(self, X: np.ndarray) -> GaussianMixture:
         return GaussianMixture(*bimodal_law(X))
 
 
 def demo_cells(methods: Sequence[str], workdir: Path) -> list[Job]:
-    truth = ClassPlugin(TRUTH, "", "the demo", TrueDensity)
+    truth = Entry(TRUTH, "", "the demo", TrueDensity)
     jobs = [
         *plan(Request(methods or paper_suite().methods, ["diabetes", "bimodal"], SPLITS), workdir),
         *plan(Request([truth], ["bimodal"], SPLITS), workdir),

@@ -14,13 +14,13 @@ from threadpoolctl import threadpool_limits
 from sfumato.benchmarks.job import Ended, Job, Message, Result
 from sfumato.benchmarks.metrics import evaluate
 from sfumato.datasets.dataset import Split
+from sfumato.errors import describe_error
 from sfumato.methods.base import Method, Progress
-from sfumato.methods.devices import choose_device
-from sfumato.methods.plugins import describe_error
 from sfumato.results import environment, forecasts
 from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.record import Record
 from sfumato.training.checkpoint import checkpoints, resumable
+from sfumato.training.devices import choose_device
 
 Send = Callable[[Message], None]
 PROGRESS_STEP = 0.002

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sfumato.datasets.dataset import Dataset
-from sfumato.methods.entry import Entry
+from sfumato.registry.entry import Entry
 from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.record import Cell, Record, digest
 

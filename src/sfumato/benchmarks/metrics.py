@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sfumato.distributions import Distribution, kde
 from sfumato.errors import InputError
+from sfumato.forecasts.distributions import Distribution, kde
 from sfumato.joint import JointDistribution
 from sfumato.results.record import OPTIONAL_SCORES, PIT_LEVELS
 

@@ -16,9 +16,8 @@ from sfumato.benchmarks.suite import Suite, paper_suite
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Dataset
 from sfumato.errors import InputError
-from sfumato.methods.entry import BrokenMethod, Entry
-from sfumato.methods.plugins import FilePlugin, PackagePlugin
-from sfumato.methods.registry import find
+from sfumato.registry.entry import BrokenMethod, Entry
+from sfumato.registry.lookup import find
 from sfumato.results.record import Cell
 from sfumato.tables.options import Options
 
@@ -46,7 +45,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Column:
+class Variant:
     """A method as one request sets it up."""
 
     entry: Entry
@@ -64,24 +63,24 @@ def plan(request: Request, workdir: Path) -> list[Job]:
     for rule in request.suite.rules:
         for name in rule.methods:
             find(name, workdir)
-    columns = [_column(entry, request) for entry in entries.values()]
+    variants = [_variant(entry, request) for entry in entries.values()]
     datasets = {
         name: catalogue.load(name, workdir, request.targets, request.reading) for name in request.datasets
     }
     return [
-        _whole_cell(column, column.settings[name], dataset, request)
+        _whole_cell(variant, variant.settings[name], dataset, request)
         for name, dataset in datasets.items()
-        for column in columns
+        for variant in variants
     ]
 
 
-def _whole_cell(column: Column, settings: dict[str, Any], dataset: Dataset, request: Request) -> Job:
-    entry = column.entry
+def _whole_cell(variant: Variant, settings: dict[str, Any], dataset: Dataset, request: Request) -> Job:
+    entry = variant.entry
     if dataset.y.ndim > 1 and is_loadable(entry) and not entry.several_targets:
         raise InputError(f"{entry.name} predicts one target, and {dataset.name} has {dataset.y.shape[1]}")
     cell = Cell(
-        method=column.label,
-        version=column.version,
+        method=variant.label,
+        version=variant.version,
         settings=settings,
         seed=request.seed,
         dataset=dataset.name,
@@ -94,7 +93,7 @@ def _whole_cell(column: Column, settings: dict[str, Any], dataset: Dataset, requ
 
 
 def is_loadable(entry: Entry) -> bool:
-    if isinstance(entry, FilePlugin | PackagePlugin) and _crashes_on_import(entry):
+    if not entry.shipped and isinstance(entry.location, str) and _crashes_on_import(entry):
         return False
     try:
         entry.resolve({})
@@ -136,9 +135,9 @@ def _check_overrides(request: Request, entries: list[Entry]) -> None:
             log.info("%s is no setting of %s, which will run without it", name, ", ".join(without))
 
 
-def _column(entry: Entry, request: Request) -> Column:
+def _variant(entry: Entry, request: Request) -> Variant:
     if not is_loadable(entry):  # its jobs fail with the cause, and the other methods still run
-        return Column(entry, entry.name, "broken", {name: {} for name in request.datasets})
+        return Variant(entry, entry.name, "broken", {name: {} for name in request.datasets})
     known = entry.resolve({})
     overrides = {name: value for name, value in request.overrides.items() if name in known}
 
@@ -160,4 +159,6 @@ def _column(entry: Entry, request: Request) -> Column:
             marks.append(f"{name}={value if isinstance(value, str) else json.dumps(value).replace(' ', '')}")
     if request.seed:
         marks.append(f"seed={request.seed}")
-    return Column(entry, f"{entry.name}[{','.join(marks)}]" if marks else entry.name, entry.version, settings)
+    return Variant(
+        entry, f"{entry.name}[{','.join(marks)}]" if marks else entry.name, entry.version, settings
+    )

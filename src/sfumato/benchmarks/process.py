@@ -16,8 +16,8 @@ import psutil
 from joblib.externals.loky.backend.process import LokyProcess
 
 from sfumato.benchmarks.job import Ended, Job, Message
-from sfumato.methods.entry import Entry
-from sfumato.methods.plugins import describe_error
+from sfumato.errors import describe_error
+from sfumato.registry.entry import Entry
 
 POLL_SECONDS = 0.05
 MAX_GROWTH_BYTES = 500_000_000

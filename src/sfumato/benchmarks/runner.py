@@ -12,7 +12,7 @@ from sfumato.benchmarks.job import Ended, Job, Result
 from sfumato.benchmarks.process import POLL_SECONDS
 from sfumato.benchmarks.progress import ProgressBar
 from sfumato.benchmarks.schedule import schedule
-from sfumato.benchmarks.workers import LocalPool, Pool
+from sfumato.benchmarks.workers import LocalWorkers, Workers
 from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.record import Cell, Record
 from sfumato.results.reference import complete_splits, reference_dir
@@ -23,18 +23,18 @@ REPORTING_SHARE = 0.05  # the most of the time that `on_saved` may take
 log = logging.getLogger(__name__)
 
 
-def open_pool(device: str | None, jobs: int | None, scheduler: str | None = None) -> closing[Pool]:
+def open_workers(device: str | None, jobs: int | None, scheduler: str | None = None) -> closing[Workers]:
     if scheduler is None:
-        return closing(LocalPool(device, jobs))
-    from sfumato.benchmarks.cluster import DaskPool
+        return closing(LocalWorkers(device, jobs))
+    from sfumato.benchmarks.cluster import DaskWorkers
 
-    return closing(DaskPool(scheduler, device, jobs))
+    return closing(DaskWorkers(scheduler, device, jobs))
 
 
 def run(
     cells: list[Job],
     store: Store,
-    pool: Pool,
+    workers: Workers,
     on_saved: Callable[[], object] = lambda: None,
     from_reference: bool = False,
 ) -> int:
@@ -51,8 +51,8 @@ def run(
     log.info("%d splits to run, %d already finished", left, wanted - left)
     if not pending:
         return 0
-    with closing(ProgressBar(pending, pool.processors(pool.device))) as progress:
-        session = _Session(schedule(pending, pool), store, pool, progress)
+    with closing(ProgressBar(pending, workers.processors(workers.device))) as progress:
+        session = _Session(schedule(pending, workers), store, workers, progress)
         unreported, due = False, 0.0
         while session.queue or session.running:
             unreported |= session.advance()
@@ -87,9 +87,9 @@ def _resumed(job: Job, checkpoint: Checkpoint, rest: Iterable[int]) -> Job:
 
 
 class _Session:
-    def __init__(self, jobs: list[Job], store: Store, pool: Pool, progress: ProgressBar) -> None:
+    def __init__(self, jobs: list[Job], store: Store, workers: Workers, progress: ProgressBar) -> None:
         self.queue = jobs
-        self.store, self.pool, self.progress = store, pool, progress
+        self.store, self.workers, self.progress = store, workers, progress
         self.running: dict[Job, float] = {}  # with the fraction done
         self.checkpoints: dict[Job, Checkpoint] = {}  # the last that each running job has sent
         self.expected = Counter(job.cell.key for job in jobs for _ in job.pending)
@@ -99,7 +99,7 @@ class _Session:
     def advance(self) -> bool:
         """Store what has arrived and start what fits. Returns whether any split ended."""
         before = self.progress.ended_splits
-        for job, message in self.pool.collect():
+        for job, message in self.workers.collect():
             match message:
                 case Result():
                     self._record(message)
@@ -111,10 +111,10 @@ class _Session:
                 case _:
                     self.running[job] = message
         for job in list(self.queue):
-            if self.pool.has_room(job):
+            if self.workers.has_room(job):
                 self.queue.remove(job)
                 self.running[job] = 0.0
-                self.pool.start(job)
+                self.workers.start(job)
         self.progress.update(self.queue, self.running)
         return self.progress.ended_splits > before
 

@@ -7,7 +7,8 @@ from statistics import fmean, median
 
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import is_loadable
-from sfumato.benchmarks.workers import Pool, device_of
+from sfumato.benchmarks.workers import Workers, device_of
+from sfumato.methods.base import Workload
 from sfumato.results.reference import reference_dir, reference_rows
 
 MAX_BLOCK_VALUES = 30_000_000  # of features in one job: 240 MB a copy, which keeps a job well under 4 GB
@@ -19,21 +20,25 @@ def cost(job: Job) -> float:
     return _split_seconds(job) * len(job.splits)
 
 
-def schedule(cells: list[Job], pool: Pool) -> list[Job]:
+def schedule(cells: list[Job], workers: Workers) -> list[Job]:
     """Interrupted jobs, then the cheapest cell first. A cell above one processor's share is spread out."""
     jobs, totals = [cell for cell in cells if cell.checkpoint], defaultdict[str, float](float)
     for cell in cells:
-        totals[device_of(cell, pool)] += cost(cell)
+        totals[device_of(cell, workers)] += cost(cell)
     for cell in sorted((cell for cell in cells if not cell.checkpoint), key=cost):
-        device = device_of(cell, pool)
+        device = device_of(cell, workers)
         blocks = math.ceil(len(cell.splits) / _largest_block(cell, device))
-        jobs += cell.divide(max(blocks, math.ceil(cost(cell) / totals[device] * pool.processors(device))))
+        jobs += cell.divide(max(blocks, math.ceil(cost(cell) / totals[device] * workers.processors(device))))
     return jobs
+
+
+def _workload(job: Job) -> Workload:
+    return getattr(is_loadable(job.entry) and job.entry.load(), "workload", Workload())
 
 
 def _split_seconds(job: Job) -> float:
     """The reference's time for the method on these data, or else the method's guess, corrected by it."""
-    guess, timed = job.entry.workload.seconds, _reference_seconds().get(job.entry.name, {})
+    guess, timed = _workload(job).seconds, _reference_seconds().get(job.entry.name, {})
     if (key := (job.cell.checksum, job.cell.rows)) in timed:
         return timed[key]
     return guess(job.cell.rows) * median(
@@ -56,7 +61,7 @@ def _largest_block(job: Job, device: str) -> int:
         return 1
     block = MAX_BLOCK_VALUES // max(1, job.dataset.features.size)
     if device != "cuda":
-        if job.entry.workload.fills_a_core:
+        if _workload(job).fills_a_core:
             return 1
         block = min(block, MAX_BLOCK_ROWS_ON_CPU // job.dataset.rows)
     return max(1, block)

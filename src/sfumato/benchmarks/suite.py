@@ -1,28 +1,29 @@
 """Suites: which methods run on which datasets, and with what settings."""
 
 import tomllib
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from sfumato.errors import InputError
-from sfumato.methods.builtin import ALIASES
+from sfumato.registry.builtin import ALIASES
 
 
-@dataclass(frozen=True)
-class Rule:
-    methods: list[str]
-    datasets: list[str]
-    values: dict[str, Any]
+class Rule(msgspec.Struct, forbid_unknown_fields=True):
+    """Settings for some of a suite's methods and datasets; by default, for all."""
+
+    values: dict[str, Any] = msgspec.field(name="set")
+    methods: list[str] = []
+    datasets: list[str] = []
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(msgspec.Struct, forbid_unknown_fields=True):
+    methods: list[str] = []
+    datasets: list[str] = []
+    rules: list[Rule] = msgspec.field(default=[], name="settings")
     name: str = ""
-    methods: list[str] = field(default_factory=list)
-    datasets: list[str] = field(default_factory=list)
-    rules: list[Rule] = field(default_factory=list)
 
     def settings(self, method: str, dataset: str) -> dict[str, Any]:
         """Where rules overlap, the later one wins."""
@@ -37,40 +38,15 @@ def paper_suite() -> Suite:
 
 def read_suite(path: Path) -> Suite:
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        _check_keys(content, "methods", "datasets", "settings")
-        methods, datasets = _methods(content), _names(content, "datasets")
-        tables = content.get("settings", [])
-        if not isinstance(tables, list):
-            raise ValueError("write each group of settings under [[settings]], with double brackets")
-        return Suite(path.stem, methods, datasets, [_rule(table, methods, datasets) for table in tables])
+        suite = msgspec.convert({"name": path.stem} | tomllib.loads(path.read_text("utf-8-sig")), Suite)
     except ValueError as error:
         raise InputError(f"suite {path}: {error}") from error
-
-
-def _rule(table: Any, methods: list[str], datasets: list[str]) -> Rule:
-    if not isinstance(table, dict) or not isinstance(table.get("set"), dict):
-        raise ValueError("each [[settings]] needs set = { name = value }")
-    _check_keys(table, "methods", "datasets", "set")
-    table = {"methods": methods, "datasets": datasets} | table
-    for name in _names(table, "datasets"):
-        if name not in datasets:
-            raise ValueError(f"[[settings]] names {name!r}, which is not among the suite's datasets")
-    return Rule(_methods(table), table["datasets"], table["set"])
-
-
-def _methods(table: dict[str, Any]) -> list[str]:
-    return [ALIASES.get(name, name) for name in _names(table, "methods")]
-
-
-def _names(table: dict[str, Any], key: str) -> list[str]:
-    names = table.get(key)
-    if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
-        raise ValueError(f'{key} must be a list of names, such as {key} = ["a", "b"]')
-    return names
-
-
-def _check_keys(table: dict[str, Any], *known: str) -> None:
-    for key in table:
-        if key not in known:
-            raise ValueError(f"unknown key {key!r}: choose from {', '.join(known)}")
+    parts: list[Any] = [suite, *suite.rules]
+    for part in parts:
+        part.methods = [ALIASES.get(name, name) for name in part.methods or suite.methods]
+        part.datasets = part.datasets or suite.datasets
+        if others := [name for name in part.datasets if name not in suite.datasets]:
+            raise InputError(
+                f"suite {path}: [[settings]] names {others[0]!r}, which is not among its datasets"
+            )
+    return suite

@@ -1,4 +1,4 @@
-"""Where jobs run, and the pool of this machine."""
+"""Where jobs run, and those of this machine."""
 
 import os
 from typing import Protocol
@@ -8,12 +8,12 @@ from joblib import cpu_count
 from sfumato.benchmarks.job import Job, Message
 from sfumato.benchmarks.plan import is_loadable
 from sfumato.benchmarks.process import Worker
-from sfumato.methods.devices import choose_device, is_supported
+from sfumato.training.devices import choose_device, is_supported
 
 WORKERS_PER_GPU = 2  # one job's host-side work leaves the card idle
 
 
-class Pool(Protocol):
+class Workers(Protocol):
     """Somewhere to run jobs."""
 
     device: str  # of the methods that can use a GPU
@@ -32,11 +32,11 @@ class Pool(Protocol):
         """Stop at once."""
 
 
-def device_of(job: Job, pool: Pool) -> str:
-    return "cuda" if pool.device == "cuda" and is_loadable(job.entry) and job.entry.uses_gpu else "cpu"
+def device_of(job: Job, workers: Workers) -> str:
+    return "cuda" if workers.device == "cuda" and is_loadable(job.entry) and job.entry.uses_gpu else "cpu"
 
 
-class LocalPool:
+class LocalWorkers:
     """A worker for each core. Some are tied to a GPU, and the rest take the methods that cannot use one."""
 
     def __init__(self, device: str | None, jobs: int | None) -> None:
@@ -49,8 +49,8 @@ class LocalPool:
         self._by_device = {"cuda": self._workers[:tied], "cpu": self._workers[tied:] or self._workers}
 
     def processors(self, device: str) -> int:
-        workers = self._by_device[device]
-        return len({worker.card for worker in workers} if device == "cuda" else workers)
+        own = self._by_device[device]
+        return len({worker.card for worker in own} if device == "cuda" else own)
 
     def has_room(self, job: Job) -> bool:
         return bool(self._idle(job))

@@ -14,8 +14,8 @@ def list_(workdir: Path) -> None:
     """List the methods and datasets."""
     from sfumato.datasets.catalogue import GENERATED
     from sfumato.datasets.uci import UCI
-    from sfumato.methods.builtin import ALIASES
-    from sfumato.methods.registry import discover
+    from sfumato.registry.builtin import ALIASES
+    from sfumato.registry.lookup import discover
 
     methods = []
     for name, entries in discover(workdir).items():

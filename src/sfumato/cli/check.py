@@ -15,9 +15,9 @@ from sfumato.cli import options
 @options.workdir_option
 def check(method: str, overrides: dict[str, Any], device: str | None, workdir: Path) -> None:
     """Test a method against the method contract."""
-    from sfumato.methods.contract import check_contract
-    from sfumato.methods.devices import choose_device
-    from sfumato.methods.registry import find
+    from sfumato.registry.contract import check_contract
+    from sfumato.registry.lookup import find
+    from sfumato.training.devices import choose_device
 
     entry = find(method, workdir)
     entry.resolve(overrides)

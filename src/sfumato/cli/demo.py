@@ -33,8 +33,8 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
         ):
             raise click.ClickException(f"the demo would replace {folder / name}; choose another --workdir")
     cells, store = demo_cells(methods, workdir), Store(folder)
-    with runner.open_pool(device, jobs) as pool:
-        failures = runner.run(cells, store, pool)
+    with runner.open_workers(device, jobs) as workers:
+        failures = runner.run(cells, store, workers)
     tables = summary(own_scores(folder))
     click.echo(tables)
     write_atomic(folder / "scores.md", tables)
@@ -48,9 +48,9 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
 
 def _picture(folder: Path, device: str | None) -> None:
     from sfumato.benchmarks.experiments.runner import run_demo
-    from sfumato.methods.devices import choose_device
     from sfumato.report.plots.pictures import strip
     from sfumato.results.files import write_atomic
+    from sfumato.training.devices import choose_device
 
     drawn = strip(run_demo(folder, choose_device(device)), "picture")
     write_atomic(folder / "picture.png", drawn["picture.png"])

@@ -29,8 +29,8 @@ def figure(
     from tabulate import tabulate
 
     from sfumato.benchmarks.experiments.runner import run
-    from sfumato.methods.devices import choose_device
     from sfumato.report.render import write_report
+    from sfumato.training.devices import choose_device
 
     result = run(experiment, overrides, workdir, choose_device(device), image)
     rows = [{"method": method, **scores} for method, scores in result.scores.items()]

@@ -9,7 +9,7 @@ from sfumato.estimator import Regressor
 from sfumato.estimator.predictor import marginals
 from sfumato.report.predictions import Panel, draw_predictions
 from sfumato.results.files import write_atomic
-from sfumato.tables.schema import Table
+from sfumato.tables.schema import TypedTable
 
 SHOWN_ROWS, SHOWN_TARGETS, CANDIDATE_ROWS = 6, 4, 500
 GRID_POINTS = 400
@@ -18,7 +18,7 @@ GRID_POINTS = 400
 def write_plot(
     path: Path,
     model: Regressor,
-    X: Table,
+    X: TypedTable,
     y: np.ndarray | None = None,
     coverage: float = 0.9,
     raw: bool = False,
@@ -36,7 +36,9 @@ def write_plot(
     write_atomic(path, draw_predictions(panels, title, interval, path.suffix[1:].lower()))
 
 
-def _panels(model: Regressor, X: Table, y: np.ndarray | None, coverage: float, raw: bool) -> Iterator[Panel]:
+def _panels(
+    model: Regressor, X: TypedTable, y: np.ndarray | None, coverage: float, raw: bool
+) -> Iterator[Panel]:
     summary = model.predict_table(X, coverage, raw).to_numpy().reshape(len(X), -1, 4)
     for target, law in enumerate(marginals(model.predict_distribution(X))[:SHOWN_TARGETS]):
         density = law.density()

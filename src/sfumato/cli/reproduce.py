@@ -45,9 +45,9 @@ def reproduce(
     from sfumato.benchmarks import runner
     from sfumato.benchmarks.plan import Request, plan
     from sfumato.benchmarks.suite import paper_suite
-    from sfumato.methods.devices import choose_device
     from sfumato.report.render import write_report
     from sfumato.results.store import Store
+    from sfumato.training.devices import choose_device
 
     paper, store = paper_suite(), Store(workdir)
     cells = plan(
@@ -62,8 +62,8 @@ def reproduce(
         chosen = [cell for cell in cells if (cell.entry.name in BEYOND_THE_PAPER) == beyond]
         if not chosen:
             return 0
-        with runner.open_pool(device, jobs, scheduler) as pool:
-            return runner.run(chosen, store, pool, refresh, from_reference)
+        with runner.open_workers(device, jobs, scheduler) as workers:
+            return runner.run(chosen, store, workers, refresh, from_reference)
 
     failures, failed_figures = run(beyond=False), []
     if figures or (figures is None and not (methods or datasets or splits)):

@@ -60,11 +60,11 @@ def export_reference(methods: list[str], datasets: list[str], folder: Path | Non
     Takes the built-in methods and peers on the UCI datasets. A variant is taken if --method gives its label.
     """
     from sfumato.datasets.uci import UCI
-    from sfumato.methods.registry import BUILTIN, PEERS
+    from sfumato.registry.builtin import BUILTIN, PEERS
     from sfumato.results.reference import export
     from sfumato.results.store import Store
 
-    methods = methods or [*BUILTIN, *(peer.name for peer in PEERS)]
+    methods = methods or [*BUILTIN, *PEERS]
     chosen = [
         record
         for records in Store(workdir).current()

@@ -52,8 +52,8 @@ def run(
     if not (request.methods and request.datasets):
         raise click.UsageError("give --method and --dataset, or --suite; `sfumato list` shows the choices")
     cells = plan(request, workdir)
-    with runner.open_pool(device, jobs, scheduler) as pool:
-        exit_if_failed(runner.run(cells, Store(workdir), pool, from_reference=from_reference))
+    with runner.open_workers(device, jobs, scheduler) as workers:
+        exit_if_failed(runner.run(cells, Store(workdir), workers, from_reference=from_reference))
 
 
 def exit_if_failed(failures: int) -> None:

@@ -1,1 +1,1 @@
-"""Datasets, their splits, and readers for users' tables."""
+"""The catalogue of datasets, their downloads and their splits."""

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sfumato.datasets.uci import SPLITS
-from sfumato.errors import InputError
+from sfumato.errors import InputError, about
 from sfumato.tables.fences import Fences
-from sfumato.tables.limits import MIN_ROWS_TO_BENCHMARK, about, check_size
+from sfumato.tables.limits import MIN_ROWS_TO_BENCHMARK, check_size
 from sfumato.tables.options import Options
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sfumato.batch import Batch
 from sfumato.errors import InputError
+from sfumato.forecasts.batch import Batch
 from sfumato.tables.fences import Fences
 
 Law = TypeVar("Law", bound=Batch)

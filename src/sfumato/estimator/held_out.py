@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sfumato.distributions import Distribution
 from sfumato.estimator.conformal import ANCHOR, LEVELS, Calibration, masses, nearest_level, tails
 from sfumato.estimator.guards import Guards
-from sfumato.estimator.predictor import Predictor
+from sfumato.estimator.predictor import FittedMethod
+from sfumato.forecasts.distributions import Distribution
 from sfumato.methods.base import Progress
-from sfumato.methods.registry import find
 from sfumato.methods.structure import Structure
+from sfumato.registry.lookup import find
 
 MAX_HELD_OUT = 10_000  # enough to fix a coverage to about 0.3%
 MARGINAL_ROWS = 2000  # enough to fix the baseline's CRPS to about 0.1%
@@ -40,7 +40,7 @@ class HeldOut:
 
     @classmethod
     def of(
-        cls, predictor: Predictor, data: Training, rows: np.ndarray, out_of_fold: bool = False
+        cls, predictor: FittedMethod, data: Training, rows: np.ndarray, out_of_fold: bool = False
     ) -> "HeldOut":
         def statistics(law: Distribution, chunk: slice, target: int) -> np.ndarray:
             return np.column_stack(
@@ -80,7 +80,7 @@ class HeldOut:
         return (bounds[..., 0] <= y) & (y <= bounds[..., 1])
 
 
-def fit_and_hold_out(predictor: Predictor, data: Training, seed: int, progress: Progress) -> HeldOut:
+def fit_and_hold_out(predictor: FittedMethod, data: Training, seed: int, progress: Progress) -> HeldOut:
     """Fit all rows if the method predicts out of fold, and otherwise all but the last fifth."""
     structure, count = data.structure, len(data.X)
     if predictor.method.cross_validates:
@@ -110,15 +110,13 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
 
 def _marginal(like: HeldOut, guards: Guards) -> HeldOut:
     data, tables = replace(like.data, X=np.zeros((len(like.data.X), 1))), []
-    structure, blocks = (
-        data.structure,
-        np.arange(len(data.X)) if data.structure.blocks is None else data.structure.blocks,
-    )
+    structure = data.structure
+    blocks = np.arange(len(data.X)) if data.structure.blocks is None else data.structure.blocks
     held = np.unique(blocks[like.rows])
     for part in np.array_split(held, min(5, len(held)) if like.out_of_fold else 1):
         others = np.flatnonzero(blocks < part[0] if structure.forward else ~np.isin(blocks, part))
         others = structure.evenly(others, min(len(others), MARGINAL_ROWS))
-        predictor = Predictor(
+        predictor = FittedMethod(
             find("marginal").create({}),
             replace(Guards.none(1, data.y.shape[1]), scale=guards.scale),
             joint=False,

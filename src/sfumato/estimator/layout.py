@@ -14,7 +14,7 @@ from sfumato.tables.encoding import Encoder
 from sfumato.tables.frames import as_frame
 from sfumato.tables.options import Options
 from sfumato.tables.reading import Reading
-from sfumato.tables.schema import FREE_TEXT, IDS, Schema, Table, infer, structure_hints
+from sfumato.tables.schema import FREE_TEXT, IDS, Schema, TypedTable, infer, structure_hints
 
 IN_PYTHON = Options(in_python=True)
 
@@ -43,7 +43,7 @@ class Layout:
     @classmethod
     def fit(cls, X: Any, hints: bool) -> tuple["Layout", pd.DataFrame]:
         """The layout of X, and its typed columns. With `hints`, warns if the rows seem to be related."""
-        if isinstance(X, Table):
+        if isinstance(X, TypedTable):
             return cls(list(X.features), True, X.schema, Encoder().fit(X.features)), X.features
         frame, by_name = as_frame(X)
         table = infer(frame, IN_PYTHON)
@@ -65,7 +65,7 @@ class Layout:
         return cls(saved["names"], saved["by_name"], schema, Encoder(**saved["encoder"]))
 
     def features(self, X: Any) -> Encoded:
-        if not isinstance(X, Table):
+        if not isinstance(X, TypedTable):
             X = self.schema.read(self._matched(*as_frame(X)), IN_PYTHON)
             warn(X.doubts)
         warn(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sfumato.estimator.guards import Guards
-from sfumato.methods.builtin import BUILTIN
 from sfumato.methods.plus.warp import IDENTITY
+from sfumato.registry.lookup import find
 from sfumato.tables.encoding import Encoder
 from sfumato.tables.reading import DATES, NUMBERS
 
@@ -36,11 +36,9 @@ def from_format_1(description: dict[str, Any], arrays: Arrays) -> None:
 def _plus_from_1(settings: dict[str, Any], state: Arrays) -> None:
     """Version 1 had no refits, warps, slopes or penalty, and predicted with the root of its stretch."""
     settings["refits"] = 0
-    networks, features, targets = (
-        len(state["network.rates"]),
-        state["x_mean"].shape[-1],
-        state["y_mean"].shape[-1],
-    )
+    networks = len(state["network.rates"])
+    features = state["x_mean"].shape[-1]
+    targets = state["y_mean"].shape[-1]
     state["network.linear"], state["network.sparsity"] = np.zeros((2, networks))
     state["network.slopes"] = np.zeros((networks, features, targets))
     state["network.feature_warp.table"] = np.tile(IDENTITY, (networks, features, 1))
@@ -56,6 +54,6 @@ _STEPS: dict[tuple[str, int], Callable[[dict[str, Any], Arrays], None]] = {("wcr
 
 def migrate(method: str, version: int, settings: dict[str, Any], state: Arrays) -> None:
     """Changes `settings` and `state` in place."""
-    for start in range(version, BUILTIN[method].version):
+    for start in range(version, int(find(method).version)):
         if step := _STEPS.get((method, start)):
             step(settings, state)

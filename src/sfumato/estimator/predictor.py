@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from sfumato.distributions import Distribution
 from sfumato.errors import InputError
 from sfumato.estimator.guards import Guards
 from sfumato.estimator.layout import Encoded
+from sfumato.forecasts.distributions import Distribution
 from sfumato.joint import JointDistribution, JointSamples
-from sfumato.methods.adapter import Adapter
 from sfumato.methods.base import Method, Progress, no_progress
-from sfumato.methods.registry import Entry
 from sfumato.methods.structure import Structure
+from sfumato.registry.adapter import Adapter
+from sfumato.registry.entry import Entry
 from sfumato.tables.limits import MAX_CELLS
 
 CHUNK_ROWS = 500
@@ -31,13 +31,13 @@ Statistic = Callable[[Distribution, slice, int], np.ndarray]  # of some rows' di
 
 
 @dataclass(frozen=True)
-class Predictor:
+class FittedMethod:
     method: Method
     guards: Guards
     joint: bool  # one fit for all targets; otherwise the method's splits are the targets
 
     @classmethod
-    def create(cls, entry: Entry, settings: dict[str, Any], guards: Guards, device: str) -> "Predictor":
+    def create(cls, entry: Entry, settings: dict[str, Any], guards: Guards, device: str) -> "FittedMethod":
         return cls(entry.create(settings, device), guards, len(guards.scale) > 1 and entry.several_targets)
 
     @property

@@ -11,22 +11,22 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from sfumato.distributions import Distribution
 from sfumato.errors import InputError
 from sfumato.estimator import inputs
 from sfumato.estimator.conformal import quantile_levels, tails
 from sfumato.estimator.guards import Guards, target_bounds
 from sfumato.estimator.held_out import Training, beside_marginal, fit_and_hold_out
 from sfumato.estimator.layout import IN_PYTHON, Encoded, Layout, warn
-from sfumato.estimator.predictor import Predictor
+from sfumato.estimator.predictor import FittedMethod
 from sfumato.estimator.storage import Model, read_model, write_model
+from sfumato.forecasts.distributions import Distribution
 from sfumato.joint import JointDistribution
-from sfumato.methods.devices import choose_device
-from sfumato.methods.registry import find
 from sfumato.methods.settings import MAX_SAMPLES
+from sfumato.registry.lookup import find
 from sfumato.tables.fences import Fences
 from sfumato.tables.limits import MAX_CELLS
-from sfumato.tables.schema import Table, describe_codes
+from sfumato.tables.schema import TypedTable, describe_codes
+from sfumato.training.devices import choose_device
 
 PROGRESS_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
@@ -50,6 +50,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Attributes:
         held_out_: scores of the rows that calibrate the intervals, beside `marginal`'s; None without them.
+
+    Example:
+        >>> X = np.linspace(0, 1, 100)[:, None]
+        >>> model = Regressor("mdn", {"max_epochs": 5}).fit(X, 3 * X[:, 0])
+        >>> model.predict_interval(X, coverage=0.9).shape
+        (100, 2)
     """
 
     def __init__(
@@ -92,11 +98,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         fences, target_fences = Fences.of(features), Fences.of(targets)
         warn(fences.describe(features, layout.encoder.sources, table.index))
         warn(target_fences.describe(targets, names, table.index))
-        if not isinstance(X, Table):
+        if not isinstance(X, TypedTable):
             warn(describe_codes(names, targets, IN_PYTHON))
         data = Training(fences.tamed(features), target_fences.tamed(targets), targets, structure)
         guards = Guards.of(fences, data.X, data.y, bounds)
-        predictor = Predictor.create(entry, settings, guards, device)
+        predictor = FittedMethod.create(entry, settings, guards, device)
         if structure.weights is not None and not predictor.method.weighs_rows:
             raise InputError(f"{entry.name} cannot weigh rows, as its fit takes no sample_weight")
 
@@ -206,7 +212,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
 
 def load(path: Path | str, device: str | None = None) -> Regressor:
-    """The Regressor that `save` wrote, on this device, wherever it was fitted. No code in the file is run."""
+    """The Regressor that `save` wrote, on this device, wherever it was fitted. No code in the file is run.
+
+    >>> Regressor("marginal").fit(np.eye(9), np.ones(9)).save("model.sfumato")
+    >>> load("model.sfumato").predict(np.eye(9)[:2])
+    array([1., 1.])
+    """
     model = read_model(Path(path), choose_device(device))
     return Regressor(
         model.method, model.settings, model.random_state, device, bool(model.calibration), bounds=model.bounds

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
-from sfumato.distributions import Distribution
 from sfumato.errors import InputError
 from sfumato.estimator.inputs import as_targets
 from sfumato.estimator.regressor import Regressor
+from sfumato.forecasts.distributions import Distribution
 from sfumato.scoring import crps
 
 LEVELS = (np.arange(500) + 0.5) / 500  # the quantiles that stand for a forecast of a transformed target
@@ -19,8 +19,12 @@ LEVELS = (np.arange(500) + 0.5) / 500  # the quantiles that stand for a forecast
 def crps_scorer(estimator: Any, X: Any, y: Any) -> float:
     """Minus the mean CRPS over rows and targets, so that greater is better. Pass it as `scoring=`.
 
-    The estimator is a Regressor, or any nest of pipelines, searches and `TransformedTargetRegressor`s
+    The estimator is a Regressor, or any nest of pipelines, searches and target transformers
     around one. Their transformers must map each target on its own, and monotonically.
+
+    >>> model = Regressor("marginal", calibrate=False).fit(np.eye(6), [0, 2] * 3)
+    >>> round(crps_scorer(model, np.eye(6), [0, 2] * 3), 3)
+    -0.5
     """
     inverses: list[Callable] = []
     while not isinstance(estimator, Regressor):

@@ -11,16 +11,15 @@ import pandas as pd
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from sfumato.errors import InputError
+from sfumato.errors import InputError, about
 from sfumato.estimator.conformal import Calibration
 from sfumato.estimator.guards import Guards
 from sfumato.estimator.layout import Layout
 from sfumato.estimator.migrations import Arrays, from_format_1, migrate
-from sfumato.estimator.predictor import Predictor, torch_defaults
-from sfumato.methods.builtin import BUILTIN
-from sfumato.methods.registry import find
+from sfumato.estimator.predictor import FittedMethod, torch_defaults
+from sfumato.registry.builtin import BUILTIN
+from sfumato.registry.lookup import find
 from sfumato.results.files import write_atomic
-from sfumato.tables.limits import about
 
 FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
@@ -37,7 +36,7 @@ class Model:
     seed: int
     targets: list[str]
     layout: Layout
-    predictor: Predictor
+    predictor: FittedMethod
     calibration: Calibration | None
     held_out: pd.DataFrame | None
 
@@ -60,7 +59,7 @@ def check_savable(method: str, path: Path) -> None:
 def write_model(path: Path, model: Model) -> None:
     check_savable(model.method, path)
     description = {name: getattr(model, name) for name in PLAIN_FIELDS} | {
-        "method_version": BUILTIN[find(model.method).name].version,
+        "method_version": int(find(model.method).version),
         "layout": asdict(model.layout),
         "held_out": None if model.held_out is None else model.held_out.to_dict("list"),
     }
@@ -80,11 +79,11 @@ def read_model(path: Path, device: str) -> Model:
     with about(str(path)):
         description, arrays = _read(path)
         name = description["method"]
-        if name not in BUILTIN or BUILTIN[name].version < description["method_version"]:
+        if name not in BUILTIN or int(find(name).version) < description["method_version"]:
             raise InputError(f"it holds a version of {name!r} that this sfumato lacks; upgrade, or fit again")
     state = _group(arrays, "method/")
     migrate(name, description["method_version"], description["settings"], state)
-    predictor = Predictor.create(
+    predictor = FittedMethod.create(
         find(name), description["settings"], Guards.from_state(_group(arrays, "guards/")), device
     )
     with torch_defaults(predictor.method):

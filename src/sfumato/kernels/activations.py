@@ -7,10 +7,9 @@ import numpy as np
 from sfumato.kernels.arrays import inside, padded, scratch
 from sfumato.kernels.bridge import as_rows, differentiable, empty
 from sfumato.kernels.functions import gelu, softplus
-from sfumato.kernels.noise import normal_at, uniform_at
+from sfumato.kernels.noise import dropout_mask, normal_at
 from sfumato.kernels.simd import LANES, kernel, load, sqrt, store, total, where, zeros
-
-NORM_EPSILON = 1e-5
+from sfumato.training.layers import NORM_EPSILON
 
 
 @kernel
@@ -104,17 +103,10 @@ def _gelu_dropout(
         for i in range(0, x.shape[1], LANES):
             value, slope = gelu(load(x, (split, i)))
             if rate > 0:
-                mask = where(uniform_at(keys[split], i) < rate, zeros(), 1 / (1 - rate))
+                mask = dropout_mask(keys[split], i, rate)
                 value, slope = value * mask, slope * mask
             store(out, (split, i), value)
             store(slopes, (split, i), slope)
-
-
-@differentiable
-def gelu_dropout(x: np.ndarray, rates: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, Callable]:
-    out, slopes = empty(*x.shape), empty(*x.shape)
-    _gelu_dropout(x.reshape(len(x), -1), rates, keys, out.reshape(len(x), -1), slopes.reshape(len(x), -1))
-    return out, lambda d_out, wanted: (d_out * slopes,)
 
 
 @kernel
@@ -129,9 +121,20 @@ def _draw_weights(
             store(slopes, (split, i), slope * draw)
 
 
+def _with_slopes(run: Callable, x: np.ndarray, other: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """An elementwise kernel's values and slopes, [2, ...]."""
+    both = empty(2, *x.shape)
+    run(x.reshape(len(x), -1), other, keys, *both.reshape(2, len(x), -1))
+    return both
+
+
+@differentiable
+def gelu_dropout(x: np.ndarray, rates: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, Callable]:
+    out, slopes = _with_slopes(_gelu_dropout, x, rates, keys)
+    return out, lambda d_out, wanted: (d_out * slopes,)
+
+
 @differentiable
 def draw_weights(mean: np.ndarray, rho: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, Callable]:
-    out, slopes = empty(*mean.shape), empty(*mean.shape)
-    flat = [values.reshape(len(keys), -1) for values in (mean, rho, out, slopes)]
-    _draw_weights(*flat[:2], keys, *flat[2:])
+    out, slopes = _with_slopes(_draw_weights, mean, rho.reshape(len(rho), -1), keys)
     return out, lambda d_out, wanted: (d_out, d_out * slopes)

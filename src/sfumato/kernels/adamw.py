@@ -5,8 +5,7 @@ from torch import Tensor
 
 from sfumato.kernels.bridge import array
 from sfumato.kernels.simd import LANES, kernel, load, sqrt, store, total, where, zeros
-
-EPSILON = 1e-8
+from sfumato.training.adamw import EPSILON
 
 
 @kernel

@@ -1,56 +1,28 @@
-"""How a kernel takes the place of a plain PyTorch function."""
+"""What kernels need to take and give tensors, and the switch that turns them off."""
 
-import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-Function = TypeVar("Function", bound=Callable)
+from sfumato.acceleration import ENABLED
 
-_enabled = ContextVar("accelerated", default=True)
 _WORTH_THREADS = 1_000_000  # elementary steps, about a millisecond
 
 
 @contextmanager
 def plain_definitions() -> Iterator[None]:
     """Run the plain PyTorch definitions only: no kernels, compiler or CUDA graphs."""
-    token = _enabled.set(False)
+    token = ENABLED.set(False)
     try:
         yield
     finally:
-        _enabled.reset(token)
-
-
-def acceleration_enabled() -> bool:
-    return _enabled.get()
-
-
-def cpu_float32(first: Tensor, *rest: Any) -> bool:
-    return first.is_cpu and first.dtype == torch.float32
-
-
-def needs_gradient(*args: Any) -> bool:
-    return torch.is_grad_enabled() and any(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
-
-
-def accelerated(fast: Callable, when: Callable[..., bool] = cpu_float32) -> Callable[[Function], Function]:
-    """Send a function's calls to `fast` whenever `when` accepts their (positional) arguments."""
-
-    def decorate(plain: Function) -> Function:
-        @functools.wraps(plain)
-        def dispatch(*args: Any) -> Any:
-            return fast(*args) if _enabled.get() and when(*args) else plain(*args)
-
-        return cast(Function, dispatch)
-
-    return decorate
+        ENABLED.reset(token)
 
 
 def array(value: Any) -> Any:
@@ -68,8 +40,10 @@ def as_rows(values: np.ndarray, axes: int = 1) -> np.ndarray:
     return values.reshape(-1, *values.shape[values.ndim - axes :])
 
 
-def differentiable(operation: Callable[..., tuple[np.ndarray, Callable]]) -> Callable[..., Tensor]:
-    """Lift an operation on arrays to tensors.
+def differentiable(
+    operation: Callable[..., tuple[np.ndarray, Callable]], when: Callable[..., bool] = lambda *args: True
+) -> Callable[..., Tensor]:
+    """Lift an operation on arrays to a kernel on tensors, which declines the calls that `when` refuses.
 
     It returns its result and a function from the result's gradient to the gradients of its leading
     arguments. That function is also told which of them are wanted.
@@ -87,7 +61,7 @@ def differentiable(operation: Callable[..., tuple[np.ndarray, Callable]]) -> Cal
             gradients = context.pull_back(array(gradient), wanted)
             return tuple(torch.from_numpy(gradients[i]) if want else None for i, want in enumerate(wanted))
 
-    return Fused.apply
+    return lambda *args: Fused.apply(*args) if when(*args) else NotImplemented
 
 
 def over_rows(run: Callable, *arrays: np.ndarray, steps: int) -> None:

@@ -7,7 +7,7 @@ from torch import Tensor
 from sfumato.kernels.arrays import add_to, padded, scratch
 from sfumato.kernels.bridge import array, empty
 from sfumato.kernels.linear import product
-from sfumato.kernels.noise import uniform_at
+from sfumato.kernels.noise import dropout_mask
 from sfumato.kernels.simd import LANES, WIDE, kernel, load, load_wide, maximum, store, total, where, zeros
 
 
@@ -31,26 +31,21 @@ def _gradients(
         rate, key, start = rates[split, member], keys[split], member * rows * (features + width)
         boost = 1 / (1 - rate)
         for i in range(0, len(flat), LANES):
-            store(flat, (i,), where(uniform_at(key, start + i) < rate, 0, load(inputs, (i,)) * boost))
+            store(flat, (i,), load(inputs, (i,)) * dropout_mask(key, start + i, rate))
         product(kept, net[:features], net[hidden_bias], hidden)
         d_net[features:] = 0
         for row in range(rows):
             summed, first = zeros(), start + len(flat) + row * width
             for j in range(0, width, LANES):
-                active = where(
-                    uniform_at(key, first + j) < rate, 0, maximum(load(hidden, (row, j)), 0) * boost
-                )
+                active = maximum(load(hidden, (row, j)), 0) * dropout_mask(key, first + j, rate)
                 summed += active * load(net, (output_weights, j))
                 store(hidden, (row, j), active)
             d_output = np.float32(2 / rows * (total(summed) + net[output_bias, 0] - y[split, row, 0]))
             d_net[output_bias, 0] += d_output
             for j in range(0, width, LANES):
                 active = load(hidden, (row, j))
-                store(
-                    hidden,
-                    (row, j),
-                    where(active > 0, load(net, (output_weights, j)) * (d_output * boost), 0),
-                )
+                slope = load(net, (output_weights, j)) * (d_output * boost)
+                store(hidden, (row, j), where(active > 0, slope, 0))
                 add_to(sums, (0, j), active * d_output)
                 add_to(sums, (1, j), load(hidden, (row, j)))
         product(kept.T, hidden, no_bias, d_net[:features])

@@ -4,7 +4,6 @@ import math
 
 from sfumato.kernels.simd import Vec, from_bits, inline, maximum, minimum, rint, to_bits, to_float, where
 
-LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 _LOG2 = math.log(2)
 _SQRT_HALF_BITS = 0x3F3504F3
 

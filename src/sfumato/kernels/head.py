@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from sfumato.kernels.activations import NORM_EPSILON
 from sfumato.kernels.arrays import add_to, padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty, over_rows
 from sfumato.kernels.functions import gelu
 from sfumato.kernels.simd import LANES, Vec, helper, inline, kernel, load, sqrt, store, total, zeros
+from sfumato.training.layers import NORM_EPSILON
 
 
 @helper

@@ -1,9 +1,12 @@
 """Kernels for `training.layers.affine`: products of many small matrices, where BLAS is mostly overhead."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+import torch
 from numba.core.registry import cpu_target
+from torch import Tensor
 
 from sfumato.kernels.arrays import padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty
@@ -77,7 +80,16 @@ def _input_gradient(weight: np.ndarray, d_out: np.ndarray, d_x: np.ndarray) -> N
         product(d_out[net], flipped, no_bias, d_x[net])
 
 
-@differentiable
+_MAX_SMALL_WEIGHT = 2**17  # numbers; a larger matrix leaves the cache, where BLAS's blocking wins
+
+
+def _suits_kernel(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Predictions always use it: BLAS rounds a row by its place in the batch, and the kernel does not."""
+    faster = HAS_REGISTERS and weight.shape[-2] * weight.shape[-1] <= _MAX_SMALL_WEIGHT
+    return faster or not torch.is_grad_enabled()
+
+
+@partial(differentiable, when=_suits_kernel)
 def affine(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> tuple[np.ndarray, Callable]:
     out = empty(*x.shape[:-1], weight.shape[-1])
     inputs, weights = as_rows(x, 2), as_rows(weight, 2)

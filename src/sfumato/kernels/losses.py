@@ -1,12 +1,16 @@
-"""Kernels for `training.losses`. Each computes its gradient along with its value."""
+"""Kernels for the losses of the paper. Each computes its gradient along with its value."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from torch import Tensor
 
+from sfumato.acceleration import needs_gradient
+from sfumato.forecasts.mixtures import LOG_SQRT_TAU
 from sfumato.kernels.arrays import inside, padded, scratch
 from sfumato.kernels.bridge import as_rows, differentiable, empty
-from sfumato.kernels.functions import LOG_SQRT_TAU, exp, softplus
+from sfumato.kernels.functions import exp, softplus
 from sfumato.kernels.simd import (
     LANES,
     WIDE,
@@ -24,9 +28,9 @@ from sfumato.kernels.simd import (
     where,
     zeros,
 )
+from sfumato.methods.mdn import CLAMP
 
 MAX_PAIRWISE = 1024  # samples; beyond this, sorting beats visiting every pair
-CLAMP = 15.0  # of a mixture's raw sd from below, and of its logits from both sides
 
 
 @inline
@@ -94,11 +98,11 @@ def _crps_loss(
             store(d_logits, (row, i), load(work, (p, i)) * (slope - mean_slope))
 
 
-@differentiable
-def crps_loss(x: np.ndarray, y: np.ndarray, logits: np.ndarray | None) -> tuple[np.ndarray, Callable]:
-    loss, d_x, d_logits = empty(*x.shape[:-1]), empty(*x.shape), empty(*x.shape)
+@partial(differentiable, when=lambda x, y, logits: x.shape[-2] <= MAX_PAIRWISE and x.shape[-1] == 1)
+def sample_loss(x: np.ndarray, y: np.ndarray, logits: np.ndarray | None) -> tuple[np.ndarray, Callable]:
+    loss, d_x, d_logits = empty(*x.shape[:-2]), empty(*x.shape), empty(*x.shape[:-1])
     rows = empty(loss.size, 0) if logits is None else as_rows(logits)
-    _crps_loss(as_rows(x), y.ravel(), rows, loss.ravel(), as_rows(d_x), as_rows(d_logits))
+    _crps_loss(as_rows(x[..., 0]), y.ravel(), rows, loss.ravel(), as_rows(d_x[..., 0]), as_rows(d_logits))
     return loss, lambda d_loss, wanted: (times(d_x, d_loss), None, times(d_logits, d_loss))
 
 
@@ -136,8 +140,12 @@ def _mixture_nll(raw: np.ndarray, y: np.ndarray, loss: np.ndarray, d_raw: np.nda
 
 
 @differentiable
-def mixture_nll(raw: np.ndarray, y: np.ndarray, with_gradient: bool) -> tuple[np.ndarray, Callable]:
+def _fused_nll(raw: np.ndarray, y: np.ndarray, with_gradient: bool) -> tuple[np.ndarray, Callable]:
     rows = raw.reshape(y.size, 3, -1)
     loss, d_rows = empty(*y.shape[:-1]), empty(y.size * with_gradient, *rows.shape[1:])
     _mixture_nll(rows, y.ravel(), loss.ravel(), d_rows)
     return loss, lambda d_loss, wanted: (times(d_rows.reshape(raw.shape), d_loss),)
+
+
+def mixture_nll(raw: Tensor, y: Tensor) -> Tensor:
+    return _fused_nll(raw, y, needs_gradient(raw)) if y.shape[-1] == 1 else NotImplemented

@@ -1,17 +1,15 @@
 """Kernels for `training.muon`."""
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
 from sfumato.kernels.arrays import scratch, transpose
 from sfumato.kernels.bridge import array
-from sfumato.kernels.linear import product
+from sfumato.kernels.linear import HAS_REGISTERS, product
 from sfumato.kernels.simd import LANES, inline, kernel, load, store, total, zeros
-
-MOMENTUM = 0.95
-STEP_RMS = 0.2  # of a step's entries per unit of learning rate: about Adam's, so both can share one rate
-# Quintics that take singular values from [0.02, 1] to within 13% of one
-NEWTON_SCHULZ = ((7.5025, -19.9521, 13.6631), (3.3184, -2.4885, 0.51), (2.3007, -1.6689, 0.4188))
+from sfumato.training.muon import MOMENTUM, NEWTON_SCHULZ, STEP_RMS
 
 
 @inline
@@ -62,6 +60,10 @@ def _update(
         )
 
 
-def muon_step(coefficients: Tensor, value: Tensor, gradient: Tensor, moment: Tensor, factors: Tensor) -> None:
-    (shrink, step), (pace, decay) = coefficients.numpy()[:2], factors.numpy().T
-    _update(value.numpy(), array(gradient), moment.numpy(), 1 - (1 - shrink) * decay, step * pace)
+def muon_step(coefficients: Tensor, value: Tensor, gradient: Tensor, moment: Tensor, factors: Tensor) -> Any:
+    if not HAS_REGISTERS:
+        return NotImplemented
+    (shrink, step), (rate_factor, decay) = coefficients.numpy()[:2], factors.numpy().T
+    return _update(
+        value.numpy(), array(gradient), moment.numpy(), 1 - (1 - shrink) * decay, step * rate_factor
+    )

@@ -8,10 +8,8 @@ from torch import Tensor
 
 from sfumato.kernels.bridge import array, empty
 from sfumato.kernels.functions import cos_sin, log
-from sfumato.kernels.simd import LANES, Vec, inline, kernel, lane_numbers, sqrt, store, to_float
-
-MULTIPLIERS = (0x21F0AAAD, 0x735A2D97)
-ANGLE_BITS = 10
+from sfumato.kernels.simd import LANES, Vec, inline, kernel, lane_numbers, sqrt, store, to_float, where, zeros
+from sfumato.training.noise import ANGLE_BITS, MULTIPLIERS
 
 
 @inline
@@ -29,6 +27,11 @@ def _bits(key: int, position: int) -> Vec:
 @inline
 def uniform_at(key: int, position: int) -> Vec:
     return to_float(_bits(key, position) >> 8) * 2.0**-24
+
+
+@inline
+def dropout_mask(key: int, position: int, rate: float) -> Vec:
+    return where(uniform_at(key, position) < rate, zeros(), 1 / (1 - rate))
 
 
 @inline

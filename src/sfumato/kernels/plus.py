@@ -1,6 +1,7 @@
 """Kernels for the periodic embedding and the paired loss of wcrps-plus. Both are one vector wide."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _embed_backward(x: np.ndarray, waves: np.ndarray, d_out: np.ndarray) -> np.n
     return d_waves
 
 
-@differentiable
+@partial(differentiable, when=lambda waves, x: waves.shape[-1] == LANES)
 def periodic_embedding(waves: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, Callable]:
     out = empty(*x.shape, waves.shape[2] - 1)
     _embed(x, waves, out)
@@ -85,11 +86,11 @@ def _paired_loss(
                 store(pulls, (axis,), zeros())
 
 
-@differentiable
+@partial(differentiable, when=lambda x, logits, y: x.shape[-2] == LANES)
 def paired_loss(x: np.ndarray, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Callable]:
-    """For x [..., 2, D, LANES]."""
+    x = np.ascontiguousarray(x.mT)
     loss, d_x, d_logits = empty(*logits.shape[:-2]), empty(*x.shape), empty(*logits.shape)
     _paired_loss(
         as_rows(x, 3), as_rows(logits, 2), as_rows(y), loss.ravel(), as_rows(d_x, 3), as_rows(d_logits, 2)
     )
-    return loss, lambda d_loss, wanted: (times(d_x, d_loss), times(d_logits, d_loss))
+    return loss, lambda d_loss, wanted: (times(d_x, d_loss).mT, times(d_logits, d_loss))

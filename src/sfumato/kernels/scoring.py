@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sfumato.acceleration import needs_gradient
 from sfumato.kernels.bridge import array, differentiable, over_rows
 from sfumato.kernels.simd import WIDE, kernel, load_wide, sqrt, store, where
 
@@ -108,7 +109,7 @@ def _mean_distances(x: np.ndarray, p: np.ndarray, distances: np.ndarray, pulls: 
 
 
 @differentiable
-def energy_spread(x: np.ndarray, p: np.ndarray, with_gradient: bool) -> tuple[np.ndarray, Callable]:
+def _energy_spread(x: np.ndarray, p: np.ndarray, with_gradient: bool) -> tuple[np.ndarray, Callable]:
     distances, pulls = np.empty_like(p), np.empty((*p.shape, x.shape[2] * with_gradient), x.dtype)
     over_rows(_mean_distances, x, p, distances, pulls, steps=x.size * x.shape[1] // 8)
 
@@ -117,3 +118,7 @@ def energy_spread(x: np.ndarray, p: np.ndarray, with_gradient: bool) -> tuple[np
         return (twice * p)[..., None] * pulls, twice * distances
 
     return (p * distances).sum(-1), pull_back
+
+
+def energy_spread(x: Tensor, p: Tensor) -> Tensor:
+    return _energy_spread(x, p, needs_gradient(x, p))

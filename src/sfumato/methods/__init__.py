@@ -1,1 +1,1 @@
-"""Regression methods behind one interface, and the registry that finds them."""
+"""One file or folder for each method, with its settings, beside what several of them share."""

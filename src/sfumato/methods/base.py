@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from sfumato.methods.settings import Settings
+
 if TYPE_CHECKING:
     import numpy as np
+    from torch import Tensor
 
-    from sfumato.distributions import Distribution
+    from sfumato.forecasts.distributions import Distribution
     from sfumato.joint import JointDistribution
     from sfumato.methods.structure import Structure
 
@@ -21,9 +25,35 @@ def no_progress(fraction: float) -> None:
     """Ignore a progress report."""
 
 
-class Method(ABC):
-    """Fits S splits at once. A split's result depends on its own rows and seed alone."""
+@dataclass(frozen=True)
+class Workload:
+    """Roughly what one split costs a core. It steers the jobs' sizes and order, and the time left."""
 
+    milliseconds_per_row: float = 4.0
+    fixed_seconds: float = 0.0
+    fills_a_core: bool = False  # so that a CPU gains nothing from training splits together
+
+    def seconds(self, rows: int) -> float:
+        return self.fixed_seconds + self.milliseconds_per_row * rows / 1000
+
+
+class Method(ABC):
+    """Fits S splits at once. A split's result depends on its own rows and seed alone.
+
+    >>> import numpy as np, sfumato
+    >>> class Gaussian(Method):
+    ...     def fit(self, X, y, seeds, progress=no_progress):  # X [S, N, F], y [S, N]
+    ...         self.means, self.sds = y.mean(1), y.std(1)
+    ...
+    ...     def predict(self, split, X):
+    ...         return sfumato.GaussianMixture(np.full((len(X), 1), self.means[split]), self.sds[split])
+    """
+
+    defaults = Settings()
+    version = 1  # of a built-in method. Raise it when results change: stored runs are keyed by it
+    workload = Workload()
+    several_targets = False
+    uses_gpu = True  # whether it works on the device that it is given
     cross_validates = False  # whether it has `held_out_rows` and `out_of_fold`
     weighs_rows = False  # whether `fit` honours `structure.weights`
 
@@ -31,6 +61,12 @@ class Method(ABC):
         self.settings = settings
         self.device = device
         self.epochs: list[int] = []  # per split, after `fit`; empty where epochs mean nothing
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        """In float32, on the method's device."""
+        import torch
+
+        return torch.tensor(values, dtype=torch.float32, device=self.device).contiguous()
 
     @cached_property
     def structure(self) -> Structure:

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sfumato.distributions import GaussianMixture
-from sfumato.inputs import in_chunks
-from sfumato.kernels import dropout as kernels
-from sfumato.kernels.bridge import accelerated
-from sfumato.methods.base import Progress, no_progress
+from sfumato.acceleration import accelerated
+from sfumato.forecasts.distributions import GaussianMixture
+from sfumato.forecasts.mixtures import mixture_log_prob
+from sfumato.methods.base import Progress, Workload, no_progress
 from sfumato.methods.network import NetworkMethod, Predictor
-from sfumato.mixtures import mixture_log_prob
+from sfumato.methods.settings import Settings, within
+from sfumato.tensors import in_chunks
 from sfumato.training import Noise, Rows, Schedule, train
 from sfumato.training.layers import dropout_mask
 from sfumato.training.noise import uniform
@@ -26,13 +27,24 @@ PENALTY_PRECISION = 10.0
 _ROWS_AT_ONCE = 256
 
 
+@dataclass(frozen=True)
+class DropoutSettings(Settings):
+    width: int = within(50, 1, 8192)
+    max_epochs: int = within(4000, 1, 1_000_000)
+    batch_size: int = within(128, 1, 1_000_000)
+    rates: tuple[float, ...] = within((0.005, 0.01, 0.05, 0.1), 0, 0.9)
+    taus: tuple[float, ...] = within((), 1e-30, 1e30)  # noise precisions; empty: derived from the data
+    network_per_tau: bool = False  # true: one network for each (rate, tau), as Gal trains them
+    test_draws: int = within(10_000, 2, 100_000)
+
+
 def _outputs(x: Tensor, weights: Tensor, input_masks: Tensor, hidden_masks: Tensor) -> Tensor:
     """The rows of weights [..., F + 3, H]: input weights, hidden biases, output weights, output bias."""
     hidden = ((x * input_masks) @ weights[..., :-3, :] + weights[..., -3:-2, :]).relu()
     return (hidden * hidden_masks * weights[..., -2:-1, :]).sum(-1) + weights[..., -1, :1]
 
 
-@accelerated(kernels.gradient)
+@accelerated("dropout:gradient")
 def _gradient(
     x: Tensor, y: Tensor, keys: Tensor, rates: Tensor, penalties: Tensor, weights: Tensor
 ) -> Tensor:
@@ -46,7 +58,7 @@ def _gradient(
     return torch.autograd.grad(loss.sum(), weights)[0]
 
 
-@accelerated(kernels.passes)
+@accelerated("dropout:passes")
 def _passes(x: Tensor, weights: Tensor, masks: Tensor) -> Tensor:
     """Outputs [B, T] of one network for x [B, F] under T sets of masks [F + H, T]."""
     input_masks, hidden_masks = masks.T.split([x.shape[1], weights.shape[1]], 1)
@@ -85,6 +97,7 @@ class DropoutNetwork(Predictor):
 
 
 class Dropout(NetworkMethod):
+    defaults, workload = DropoutSettings(), Workload(1.2)
     _members = 1
 
     def build(self, init: Noise, features: int, targets: int) -> DropoutNetwork:
@@ -137,10 +150,8 @@ class Dropout(NetworkMethod):
     ) -> tuple[float, float]:
         """The rate and precision with the best validation log likelihood."""
         network, x, y = search.select([split]), validation.x[split], validation.y[split]
-        noise, y_sd = (
-            Noise.seeded([self.seeds[split]], "grid search", self.device),
-            self.units.y_sd[split].item(),
-        )
+        noise = Noise.seeded([self.seeds[split]], "grid search", self.device)
+        y_sd = self.units.y_sd[split].item()
         cells: list[tuple[float, float, float]] = []
         for member, (rate, taus) in enumerate(grid):
 

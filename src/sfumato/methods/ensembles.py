@@ -1,17 +1,25 @@
 """Deep ensembles (Lakshminarayanan et al., 2017), as the paper runs them."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
-from sfumato.distributions import GaussianMixture
-from sfumato.joint import JointGaussianMixture
-from sfumato.methods.mdn import GRADIENT_CLIP, as_mixture
+from sfumato.forecasts.distributions import GaussianMixture
+from sfumato.forecasts.mixtures import joint_gaussian_log_prob
+from sfumato.joint import JointGaussianMixture, mixture_forecast
+from sfumato.methods.base import Workload
+from sfumato.methods.mdn import GRADIENT_CLIP, mixture_nll, mixture_outputs, mixture_parameters
 from sfumato.methods.network import NetworkMethod, Predictor
-from sfumato.mixtures import joint_gaussian_log_prob
+from sfumato.methods.settings import NetworkSettings, within
 from sfumato.training import Linear, Noise
 from sfumato.training.layers import for_members
-from sfumato.training.losses import mixture_nll, mixture_outputs, mixture_parameters
 from sfumato.training.stack import mean_over_rows
+
+
+@dataclass(frozen=True)
+class EnsembleSettings(NetworkSettings):
+    members: int = within(5, 1, 100)
 
 
 def matched_gaussian(means: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
@@ -49,7 +57,7 @@ class GaussianEnsemble(Predictor):
 
     def predict(self, x: Tensor, noise: Noise) -> GaussianMixture | JointGaussianMixture:
         mean, factor = self._pooled(x)
-        return as_mixture(mean[0, :, None], factor[0, :, None], None)
+        return mixture_forecast(mean[0, :, None], factor[0, :, None], None)
 
     def _pooled(self, x: Tensor) -> tuple[Tensor, Tensor]:
         raw = self.body(for_members(x, self.members)).transpose(1, 2).double()
@@ -58,7 +66,7 @@ class GaussianEnsemble(Predictor):
 
 
 class Ensembles(NetworkMethod):
-    clip = GRADIENT_CLIP
+    defaults, workload, clip, several_targets = EnsembleSettings(), Workload(0.6), GRADIENT_CLIP, True
 
     def build(self, init: Noise, features: int, targets: int) -> GaussianEnsemble:
         return GaussianEnsemble(init, self.settings.members, features, self.settings.width, targets)

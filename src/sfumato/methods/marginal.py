@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from sfumato.distributions import Samples
-from sfumato.joint import JointSamples
-from sfumato.methods.base import Method, Progress, no_progress
-from sfumato.methods.sampling import as_distribution
+from sfumato.forecasts.distributions import Samples
+from sfumato.joint import JointSamples, samples_forecast
+from sfumato.methods.base import Method, Progress, Workload, no_progress
 from sfumato.methods.units import as_columns
 
 MAX_VALUES = 10_000  # more targets are thinned to evenly spaced ranks
 
 
 class Marginal(Method):
-    weighs_rows = True
+    workload, uses_gpu = Workload(0.1), False
+    weighs_rows = several_targets = True
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
@@ -26,7 +26,7 @@ class Marginal(Method):
         )
 
     def predict(self, split: int, X: np.ndarray) -> Samples | JointSamples:
-        return as_distribution(torch.tensor(self.values[split]).expand(len(X), -1, -1), None).rescaled(0, 1)
+        return samples_forecast(torch.tensor(self.values[split]).expand(len(X), -1, -1), None).rescaled(0, 1)
 
     def state(self) -> dict[str, np.ndarray]:
         return {"values": self.values}

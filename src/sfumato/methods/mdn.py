@@ -1,22 +1,65 @@
 """Mixture density networks, with point weights or Gaussian ones."""
 
 import math
+from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from sfumato.distributions import GaussianMixture
-from sfumato.joint import JointGaussianMixture
+from sfumato.acceleration import accelerated
+from sfumato.forecasts.distributions import GaussianMixture
+from sfumato.forecasts.mixtures import joint_gaussian_log_prob
+from sfumato.joint import JointGaussianMixture, mixture_forecast
+from sfumato.methods.base import Workload
 from sfumato.methods.network import NetworkMethod, Predictor
-from sfumato.methods.settings import BayesianMixtureSettings
-from sfumato.training import Linear, Noise, NormGelu
-from sfumato.training.layers import GaussianLinear
-from sfumato.training.losses import mixture_nll, mixture_outputs, mixture_parameters
+from sfumato.methods.settings import NetworkSettings, within
+from sfumato.training import Linear, Noise, NormActivation
+from sfumato.training.layers import affine
+from sfumato.training.noise import normal
 from sfumato.training.stack import mean_over_rows
 
 WORST_NLL = 20.0  # of one training row
 GRADIENT_CLIP = 10.0
+CLAMP = 15.0  # of a mixture's raw sd from below, and of its logits from both sides
+
+
+@dataclass(frozen=True)
+class MixtureSettings(NetworkSettings):
+    components: int = within(100, 1, 1000)
+
+
+@dataclass(frozen=True)
+class BayesianMixtureSettings(MixtureSettings):
+    kl_coefficient: float = within(0.0, 0, 1e6)
+    validation_draws: int = within(20, 1, 1000)
+    test_draws: int = within(100, 1, 1000)
+
+
+def mixture_outputs(targets: int) -> int:
+    """Network outputs per component: means, sds, a logit, and the factor's entries below its diagonal."""
+    return 2 * targets + 1 + targets * (targets - 1) // 2
+
+
+def mixture_parameters(raw: Tensor, targets: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Means [..., K, D], Cholesky factors [..., K, D, D] and log weights [..., K] from raw outputs."""
+    per_component = raw.unflatten(-1, (mixture_outputs(targets), -1)).mT
+    means, sds, logits, below = per_component.tensor_split([targets, 2 * targets, 2 * targets + 1], -1)
+    diagonal = functional.softplus(sds.clamp_min(-CLAMP))
+    rows = [
+        torch.cat([below[..., i * (i - 1) // 2 : i * (i + 1) // 2], diagonal[..., i : i + 1]], -1)
+        for i in range(targets)
+    ]
+    factors = torch.stack([functional.pad(row, (0, targets - row.shape[-1])) for row in rows], -2)
+    return means, factors, logits.squeeze(-1).clamp(-CLAMP, CLAMP).log_softmax(-1)
+
+
+@accelerated("losses:mixture_nll")
+def mixture_nll(raw: Tensor, y: Tensor) -> Tensor:
+    """The negative log likelihood of y [..., D] under the Gaussian mixture that `raw` describes."""
+    means, factors, log_weights = mixture_parameters(raw, y.shape[-1])
+    return -(log_weights + joint_gaussian_log_prob(means, factors, y[..., None, :])).logsumexp(-1)
 
 
 class MixtureNetwork(Predictor):
@@ -47,7 +90,32 @@ class MixtureNetwork(Predictor):
         raws = (self(x, noise)[0, 0].double() for _ in range(self.test_passes))
         passes = [mixture_parameters(raw, self.targets) for raw in raws]
         means, factors, log_weights = (torch.cat(parts, 1) for parts in zip(*passes, strict=True))
-        return as_mixture(means.float(), factors.float(), log_weights.exp().float())
+        return mixture_forecast(means.float(), factors.float(), log_weights.exp().float())
+
+
+@accelerated("activations:draw_weights")
+def draw_weights(mean: Tensor, rho: Tensor, keys: Tensor) -> Tensor:
+    """A draw from N(mean, softplus(rho)^2)."""
+    return mean + functional.softplus(rho) * normal(keys, mean[0].numel()).view_as(mean)
+
+
+class GaussianLinear(nn.Module):
+    """One member's linear layer with independent Gaussian weights. The last input row holds the biases."""
+
+    def __init__(self, init: Noise, inputs: int, outputs: int, start_sd: float = 0.1) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(init.normal(1, inputs + 1, outputs) / math.sqrt(outputs))
+        self.rho = nn.Parameter(torch.full_like(self.mean, math.log(math.expm1(start_sd))))
+
+    def forward(self, x: Tensor, noise: Noise) -> Tensor:
+        """All rows share one draw of the weights."""
+        weights = draw_weights(self.mean, self.rho, noise.keys())
+        return affine(functional.pad(x, (0, 1), value=1), weights, None)
+
+    def divergence(self) -> Tensor:
+        """KL from N(0, 1) weights, [S]."""
+        sd = functional.softplus(self.rho)
+        return ((self.mean.square() + sd.square() - 1) / 2 - sd.log()).sum((1, 2, 3))
 
 
 class BayesianMixtureNetwork(MixtureNetwork):
@@ -73,32 +141,23 @@ class BayesianMixtureNetwork(MixtureNetwork):
         return nll + self.kl_coefficient * torch.stack(divergences).sum(0)[:, None, None]
 
 
-def as_mixture(
-    means: Tensor, factors: Tensor, weights: Tensor | None
-) -> GaussianMixture | JointGaussianMixture:
-    """Of means [B, K, D] and Cholesky factors [B, K, D, D]."""
-    if means.shape[-1] == 1:
-        return GaussianMixture(means[..., 0].contiguous(), factors[..., 0, 0], weights)
-    return JointGaussianMixture(means, factors, weights)
-
-
 class Mdn(NetworkMethod):
-    clip = GRADIENT_CLIP
+    defaults, workload, clip, several_targets = MixtureSettings(), Workload(1.5), GRADIENT_CLIP, True
 
     def build(self, init: Noise, features: int, targets: int) -> MixtureNetwork:
         width, components = self.settings.width, self.settings.components
         body = nn.Sequential(
             Linear(init, 1, features, width),
-            NormGelu(init, 1, width),
+            NormActivation(init, 1, width),
             Linear(init, 1, width, width),
-            NormGelu(init, 1, width),
+            NormActivation(init, 1, width),
             Linear(init, 1, width, components * mixture_outputs(targets)),
         )
         return MixtureNetwork(body, components, targets)
 
 
-class MdnBnn(NetworkMethod):
-    clip = GRADIENT_CLIP
+class MdnBnn(Mdn):
+    defaults, workload = BayesianMixtureSettings(), Workload(4)
 
     def build(self, init: Noise, features: int, targets: int) -> MixtureNetwork:
         return BayesianMixtureNetwork(init, features, targets, self.settings)

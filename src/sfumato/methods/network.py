@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.distributions import Distribution
 from sfumato.errors import InputError
+from sfumato.forecasts.distributions import Distribution
 from sfumato.joint import JointDistribution
 from sfumato.methods.base import Method, Progress, no_progress
+from sfumato.methods.settings import NetworkSettings, Settings
 from sfumato.methods.units import Units
 from sfumato.training import Noise, Rows, Schedule, Stack, train
 from sfumato.training.loop import even_batches
@@ -22,7 +23,20 @@ WARM_UP_EPOCHS = 10
 
 
 class Predictor(Stack):
-    """A stack that can also predict."""
+    """A stack that can also predict. A subclass supplies `loss` and `predict`.
+
+    >>> import sfumato
+    >>> class Level(Predictor):
+    ...     def __init__(self, init):
+    ...         super().__init__()
+    ...         self.level = torch.nn.Parameter(init.normal(1, 1))  # [S, 1, 1]
+    ...
+    ...     def loss(self, x, y, noise):  # x [S, B, F], y [S, B, D]
+    ...         return (y - self.level) ** 2
+    ...
+    ...     def predict(self, x, noise):
+    ...         return sfumato.GaussianMixture(self.level[0].expand(x.shape[1], 1), 1.0)
+    """
 
     def predict(self, x: Tensor, noise: Noise) -> Distribution | JointDistribution:
         """The law of the standardised target for x [1, B, F], from a stack of one split."""
@@ -30,9 +44,20 @@ class Predictor(Stack):
 
 
 class NetworkMethod(Method):
-    """Fits the first 80% of the rows and stops on the rest. A subclass supplies `build`."""
+    """The paper's protocol: fit the first 80% of the rows, and stop on the rest.
 
-    clip: float | None = None
+    A subclass supplies `build`. A split stops after more than `patience` epochs that improve no criterion of
+    its network's `validate`, and gets back the weights of its best epoch.
+
+    >>> from sfumato.methods.mdn import Mdn, MixtureSettings
+    >>> method, X = Mdn(MixtureSettings(max_epochs=2)), np.linspace(0, 1, 60).reshape(3, 20, 1)
+    >>> method.fit(X, X[..., 0], seeds=[0, 1, 2])
+    >>> method.epochs, method.predict(2, X[2]).shape
+    ([2, 2, 2], (20,))
+    """
+
+    defaults: Settings = NetworkSettings()
+    clip: float | None = None  # on the norm of a split's gradient
     weighs_rows = True
 
     @abstractmethod
@@ -100,9 +125,6 @@ class NetworkMethod(Method):
     def restore(self, state: dict[str, np.ndarray]) -> None:
         self._start(Units.from_state(state), state["seeds"].tolist())
         restore_network(self.network, state)
-
-    def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(np.ascontiguousarray(values, np.float32), device=self.device)
 
     def _start(self, units: Units, seeds: Sequence[int]) -> None:
         self.units, self.seeds = units, list(seeds)

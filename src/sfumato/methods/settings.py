@@ -1,47 +1,66 @@
-"""The built-in methods' settings, with the paper's values as defaults. Free of heavy imports."""
+"""How methods declare their settings, and those of the paper's protocol."""
 
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from sfumato.errors import InputError
 
 MAX_SAMPLES = 1_000_000
+_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 def within(default: Any, low: float, high: float) -> Any:
-    """A setting whose value, or each of whose values, lies in [low, high]."""
+    """A setting whose value, or each of whose values, lies in [low, high].
+
+    >>> @dataclass(frozen=True)
+    ... class RidgeSettings(Settings):
+    ...     penalty: float = within(0.1, 0, 100)
+    >>> RidgeSettings(penalty=-1)
+    Traceback (most recent call last):
+    sfumato.errors.InputError: setting penalty must be a number from 0 to 100, not -1
+    """
     return field(default=default, metadata={"range": (low, high)})
+
+
+def checked(name: str, value: Any, kind: Any, limits: tuple[float, float] | None = None) -> Any:
+    """The value as a `kind`. NumPy's numbers are accepted, and for a tuple also a list or a single value."""
+    several = get_origin(kind) is tuple
+    item = get_args(kind)[0] if several else kind
+    try:
+        values = value if several and isinstance(value, list | tuple) else [value]
+        values = [msgspec.convert(own.item() if hasattr(own, "item") else own, item) for own in values]
+        if limits and not all(limits[0] <= own <= limits[1] for own in values):
+            raise ValueError
+    except ValueError:
+        wanted = _WORDS.get(item, str(item)) + (" from {} to {}".format(*limits) if limits else "")
+        raise InputError(f"setting {name} must be {wanted}, not {value!r}") from None
+    return tuple(values) if several else values[0]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Checks each setting's type and range. Lists, and single values, are accepted for tuples."""
+    """The base of a method's settings: a frozen dataclass that checks each field's type and range.
+
+    >>> NetworkSettings(width=20).patience
+    50
+    """
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            if setting.type is bool:
-                if not isinstance(value, bool):
-                    raise InputError(f"setting {setting.name} must be true or false, not {value!r}")
-                continue
-            several = setting.type == tuple[float, ...]
-            values = value if several and isinstance(value, list | tuple) else [value]
-            kind, wanted, convert = (
-                (Integral, "a whole number", int) if setting.type is int else (Real, "a number", float)
-            )
-            low, high = setting.metadata["range"]
-            if not all(isinstance(v, kind) and not isinstance(v, bool) and low <= v <= high for v in values):
-                raise InputError(
-                    f"setting {setting.name} must be {wanted} from {low} to {high}, not {value!r}"
-                )
-            converted = tuple(map(convert, values))
-            object.__setattr__(self, setting.name, converted if several else converted[0])
+        kinds = get_type_hints(type(self))
+        for own in fields(self):
+            value = checked(own.name, getattr(self, own.name), kinds[own.name], own.metadata.get("range"))
+            object.__setattr__(self, own.name, value)
 
 
 @dataclass(frozen=True)
 class NetworkSettings(Settings):
-    """The paper's training protocol."""
+    """The paper's training protocol.
+
+    >>> NetworkSettings(learning_rate=3e-3).width
+    50
+    """
 
     width: int = within(50, 1, 8192)
     learning_rate: float = within(1e-3, 1e-9, 1)
@@ -49,72 +68,3 @@ class NetworkSettings(Settings):
     batch_size: int = within(0, 0, 1_000_000)  # 0: the paper's rule, sqrt(rows) - 5
     max_epochs: int = within(1000, 1, 1_000_000)
     patience: int = within(50, 0, 1_000_000)
-
-
-@dataclass(frozen=True)
-class SamplingSettings(NetworkSettings):
-    members: int = within(1, 1, 100)
-    weighted: bool = True
-    heads: int = within(1, 1, 1000)
-    groups: int = within(1, 1, 100)
-    noise_inputs: int = within(100, 1, 8192)
-    train_draws: int = within(100, 2, 10_000)
-    validation_draws: int = within(1000, 2, 100_000)
-    test_draws: int = within(1000, 2, 100_000)
-    crps_patience: bool = True  # a better validation CRPS also resets the patience
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        draws = max(self.train_draws, self.validation_draws, self.test_draws)
-        samples = draws * self.members * self.groups * self.heads
-        if samples > MAX_SAMPLES:
-            raise InputError(f"these settings give {samples:,} samples a row; the limit is {MAX_SAMPLES:,}")
-
-
-@dataclass(frozen=True)
-class EnsembleSettings(NetworkSettings):
-    members: int = within(5, 1, 100)
-
-
-@dataclass(frozen=True)
-class MixtureSettings(NetworkSettings):
-    components: int = within(100, 1, 1000)
-
-
-@dataclass(frozen=True)
-class BayesianMixtureSettings(MixtureSettings):
-    kl_coefficient: float = within(0.0, 0, 1e6)
-    validation_draws: int = within(20, 1, 1000)
-    test_draws: int = within(100, 1, 1000)
-
-
-@dataclass(frozen=True)
-class DropoutSettings(Settings):
-    width: int = within(50, 1, 8192)
-    max_epochs: int = within(4000, 1, 1_000_000)
-    batch_size: int = within(128, 1, 1_000_000)
-    rates: tuple[float, ...] = within((0.005, 0.01, 0.05, 0.1), 0, 0.9)
-    taus: tuple[float, ...] = within((), 1e-30, 1e30)  # noise precisions; empty: derived from the data
-    network_per_tau: bool = False  # true: one network for each (rate, tau), as Gal trains them
-    test_draws: int = within(10_000, 2, 100_000)
-
-
-@dataclass(frozen=True)
-class PbpSettings(Settings):
-    width: int = within(50, 1, 1024)
-    max_epochs: int = within(50, 1, 1_000_000)
-
-
-@dataclass(frozen=True)
-class PlusSettings(Settings):
-    effort: float = within(1.0, 0.001, 100)  # training time is proportional to it
-    folds: int = within(5, 2, 20)
-    candidates: int = within(12, 1, 12)  # how many of the recipe's candidates compete
-    finalists: int = within(4, 1, 20)
-    refits: int = within(3, 0, 20)  # networks of each finalist that train on all rows
-    embedding: bool = True
-    sparsity: bool = True  # let candidates shut features out
-    warps: bool = True  # let candidates reshape skewed features and targets
-    muon: bool = True  # false: AdamW for every weight
-    calibrate: bool = True  # choose the spread and the bandwidth out of fold
-    atoms: bool = True  # put mass on repeated target values

@@ -5,7 +5,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from sfumato.batch import Batch
+from sfumato.forecasts.batch import Batch
 
 AnyDistribution = TypeVar("AnyDistribution", bound=Batch)
 _FARTHEST = 1e6  # standard deviations; keeps wild inputs finite in float32

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sfumato.methods.builtin import BUILTIN
+from sfumato.registry.builtin import BUILTIN, PEERS
 
 Unit = Literal["nats", "target", "share"]
 
@@ -51,7 +51,6 @@ PAPER_METHODS = ("dropout", "pbp-mv", "ensembles", "mdn", "mdn-bnn", "wcrps", "w
 PAPER_METRICS = ("nll", "rmse", "crps")
 PAPER_BEST = "wcrps-e"
 PLUS = "wcrps-plus"
-PEERS = ("ngboost", "catboost", "gp")
 SHIPPED = tuple(dict.fromkeys((*PAPER_METHODS, *BUILTIN, *PEERS)))
 
 _TITLES = {

@@ -8,7 +8,7 @@ Tone = Literal["", "good", "bad", "muted"]
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     text: str
     detail: str = ""  # a second, smaller line on the page; elsewhere it follows the text
     marks: str = ""  # after the detail, such as the split count of a partial cell
@@ -20,7 +20,7 @@ class Cell:
         return [part for part in (self.detail, self.marks) if part]
 
 
-MISSING = Cell("–", tone="muted")
+MISSING = TableCell("–", tone="muted")
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Table:
     title: str
     caption: str
     header: list[str]
-    rows: list[list[Cell]]
+    rows: list[list[TableCell]]
     text_columns: int = 1  # the first columns hold words, the others numbers
 
     def transposed(self, corner: str) -> "Table":
         """Columns become rows: a long list of methods fits a page that way. Empty ones are dropped."""
         columns = [(heading, [row[i] for row in self.rows]) for i, heading in enumerate(self.header)]
-        rows = [[Cell(heading), *cells] for heading, cells in columns[1:] if set(cells) - {MISSING}]
+        rows = [[TableCell(heading), *cells] for heading, cells in columns[1:] if set(cells) - {MISSING}]
         return replace(self, header=[corner, *(row[0].text for row in self.rows)], rows=rows)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sfumato.report.document import MISSING, Cell
+from sfumato.report.document import MISSING, TableCell
 from sfumato.report.scoreboard import Runs
 
 OWN = "†"
@@ -44,8 +44,10 @@ def split_count(used: int, splits: int) -> str:
     return f"({used}/{splits})" if used < splits else ""
 
 
-def gap_cell(runs: Runs | None) -> Cell:
+def gap_cell(runs: Runs | None) -> TableCell:
     """What stands where there is no score."""
     if runs is None or not runs.errors:
         return MISSING
-    return Cell("failed", f"on {len(runs.errors)} of {len(runs.errors) + runs.finished} splits", tone="bad")
+    return TableCell(
+        "failed", f"on {len(runs.errors)} of {len(runs.errors) + runs.finished} splits", tone="bad"
+    )

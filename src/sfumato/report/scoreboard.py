@@ -11,12 +11,12 @@ import pandas as pd
 
 from sfumato.datasets.uci import UCI
 from sfumato.errors import InputError
-from sfumato.methods.builtin import ALIASES
+from sfumato.registry.builtin import ALIASES
 from sfumato.report.catalogue import METRICS, SHIPPED, is_ablation
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DatasetFacts:
     rows: int
     splits: int
     on_grid: bool
@@ -43,7 +43,7 @@ class Runs:
 class Scoreboard:
     runs: dict[tuple[str, str], Runs]  # by (method, dataset)
     methods: list[str]
-    datasets: dict[str, Dataset]
+    datasets: dict[str, DatasetFacts]
     metrics: list[str]
     methods_chosen: bool  # by the user, who then expects each of them in the main tables
 
@@ -91,7 +91,7 @@ def scoreboard(
     # A failed run may not know its dataset's facts, so each is the largest that any run gives.
     facts = scores.groupby("dataset")[["rows", "splits", "step"]].max().to_dict("index")
     known = {
-        name: Dataset(int(fact["rows"]), int(fact["splits"]), pd.notna(fact["step"]))
+        name: DatasetFacts(int(fact["rows"]), int(fact["splits"]), pd.notna(fact["step"]))
         for name in chosen_datasets
         if (fact := facts.get(name))
     }

@@ -8,7 +8,7 @@ import pandas as pd
 from sfumato.report.catalogue import METRICS, title
 from sfumato.report.comparisons import best_and_tied, estimate
 from sfumato.report.digits import number, plus_minus, row_style
-from sfumato.report.document import Cell, Table
+from sfumato.report.document import Table, TableCell
 from sfumato.report.formats import markdown
 from sfumato.report.marks import Marks, gap_cell
 from sfumato.report.scoreboard import Scoreboard, scoreboard
@@ -29,7 +29,9 @@ def score_table(board: Scoreboard, methods: Sequence[str], metric: str, name: st
     datasets = [dataset for dataset in board.datasets if _has_row(board, methods, dataset, metric)]
     methods = [method for method in methods if board.runs_of([method], datasets)]
     marks = Marks(board.runs_of(methods, datasets))
-    rows = [[Cell(dataset), *score_cells(board, methods, dataset, metric, marks)] for dataset in datasets]
+    rows = [
+        [TableCell(dataset), *score_cells(board, methods, dataset, metric, marks)] for dataset in datasets
+    ]
     notes = [METRICS[metric].meaning, "Mean ± standard error over test splits."]
     if METRICS[metric].lower_is_better:
         notes.append(BOLD_NOTE)
@@ -45,14 +47,15 @@ def score_table(board: Scoreboard, methods: Sequence[str], metric: str, name: st
 def with_sizes(board: Scoreboard, table: Table) -> Table:
     """A score table with the paper's column n, the size of each dataset."""
     rows = [
-        [name, Cell(f"{board.datasets[name.text].rows:,}", tone="muted"), *rest] for name, *rest in table.rows
+        [name, TableCell(f"{board.datasets[name.text].rows:,}", tone="muted"), *rest]
+        for name, *rest in table.rows
     ]
     return replace(table, header=[table.header[0], "n", *table.header[1:]], rows=rows)
 
 
 def score_cells(
     board: Scoreboard, methods: Sequence[str], dataset: str, metric: str, marks: Marks
-) -> list[Cell]:
+) -> list[TableCell]:
     """Each method's mean ± standard error, with its marks."""
     scores = board.scores(methods, dataset, metric)
     contest = METRICS[metric].lower_is_better and not board.rewards_spikes(dataset, metric)
@@ -60,7 +63,7 @@ def score_cells(
     estimates = {method: estimate(values) for method, values in scores.items()}
     style = row_style(metric, estimates.values())
     cells = {
-        method: Cell(
+        method: TableCell(
             number(score.mean, style),
             plus_minus(score.se, style),
             marks.of(board.runs[method, dataset]),

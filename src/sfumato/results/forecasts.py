@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sfumato.distributions import Distribution, GaussianMixture, Samples
 from sfumato.errors import InputError
-from sfumato.inputs import in_chunks
+from sfumato.forecasts.distributions import Distribution, GaussianMixture, Samples
 from sfumato.joint import JointDistribution, JointGaussianMixture, JointSamples
 from sfumato.scoring import ascending
+from sfumato.tensors import in_chunks
 
 FORMAT = 1
 COMPONENTS = 128

@@ -22,7 +22,7 @@ class Published:
 
 
 @dataclass(frozen=True)
-class Record:
+class BestKnown:
     """The best figure known from any source."""
 
     value: Decimal  # keeps the digits that were quoted
@@ -51,10 +51,10 @@ def published() -> dict[tuple[str, str, str], Published]:
 
 
 @cache
-def records() -> dict[tuple[str, str], Record]:
+def records() -> dict[tuple[str, str], BestKnown]:
     """The best known figures by (dataset, metric)."""
     return {
-        (row["dataset"], row["metric"]): Record(Decimal(row["value"]), row["holder"], row["source"])
+        (row["dataset"], row["metric"]): BestKnown(Decimal(row["value"]), row["holder"], row["source"])
         for row in _rows("records.csv")
     }
 

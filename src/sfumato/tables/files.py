@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sfumato.errors import InputError
+from sfumato.errors import InputError, about
 from sfumato.tables import cells
-from sfumato.tables.limits import MIN_ROWS_TO_FIT, about
+from sfumato.tables.limits import MIN_ROWS_TO_FIT
 from sfumato.tables.options import Options
 from sfumato.tables.reading import CATEGORIES, NUMBERS, Reading
 from sfumato.tables.schema import (
     Schema,
-    Table,
+    TypedTable,
     describe_codes,
     describe_unread,
     find_columns,
@@ -32,7 +32,7 @@ ROLES = {"sample_weight": "number", "groups": "category", "time": None}  # and t
 
 @dataclass(frozen=True)
 class TableData:
-    table: Table  # indexed by data row
+    table: TypedTable  # indexed by data row
     y: np.ndarray  # [N] or [N, D]
     targets: list[str]  # as the file spells them
     roles: dict[str, pd.Series]  # the arguments of `Regressor.fit` that columns gave
@@ -98,7 +98,7 @@ def read_dataset(
 
 def read_features(
     path: Path | str, schema: Schema, options: Options | None = None, keep: Sequence[str] = ()
-) -> tuple[Table, pd.DataFrame, list[str]]:
+) -> tuple[TypedTable, pd.DataFrame, list[str]]:
     """Every row of the file, in order: the columns of `schema`, those to `keep` as they are, and notes."""
     given = options or Options()
 
@@ -121,7 +121,7 @@ def _sentences(label: str, texts: list[str]) -> list[str]:
     return [f"{label}: {text}." for text in texts]
 
 
-def _describe_columns(table: Table) -> list[str]:
+def _describe_columns(table: TypedTable) -> list[str]:
     used = [
         f"Read {name!r} as {_summary(table.features[name], r)}." for name, r in table.schema.readings.items()
     ]

@@ -1,7 +1,4 @@
-"""The limits on a table's size, and errors that say where in it they arose."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""The limits on a table's size."""
 
 from sfumato.errors import InputError
 
@@ -22,12 +19,3 @@ def check_size(rows: int = 1, columns: int = 1) -> None:
     for what, count, limit in sizes:
         if count > limit:
             raise InputError(f"the table has more {what} than the limit of {limit:,}")
-
-
-@contextmanager
-def about(subject: str) -> Iterator[None]:
-    """Put `subject` in front of the message of any InputError."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from error

@@ -33,7 +33,7 @@ class Schema:
 
     def read(
         self, table: pd.DataFrame, options: Options, separator: str | None = None, strict: bool = True
-    ) -> "Table":
+    ) -> "TypedTable":
         """A later table's columns, found by name."""
         options = self.options_for(options, separator)
         typed, doubts = {}, []
@@ -46,7 +46,7 @@ class Schema:
                 if strict and len(unread) == len(column) and cells.as_text(unread.iloc[0]) not in reading.odd:
                     raise InputError(f"{doubts[-1]}; the model was fitted on {reading.kind}")
             typed[name] = column if reading.code is None else column.mask(column == reading.code)
-        return Table(pd.DataFrame(typed, table.index, copy=False), self, [*map(_as_gaps, doubts)])
+        return TypedTable(pd.DataFrame(typed, table.index, copy=False), self, [*map(_as_gaps, doubts)])
 
     def options_for(self, options: Options, separator: str | None) -> Options:
         """Among commas, the point is the decimal mark, unless the fitted file was such a file too."""
@@ -55,7 +55,7 @@ class Schema:
 
 
 @dataclass
-class Table:
+class TypedTable:
     """A table that has been read."""
 
     features: pd.DataFrame  # float64, datetime and category columns
@@ -65,17 +65,15 @@ class Table:
     def __len__(self) -> int:
         return len(self.features)
 
-    def take(self, rows: np.ndarray) -> "Table":
-        return Table(self.features.iloc[rows], self.schema, [])
+    def take(self, rows: np.ndarray) -> "TypedTable":
+        return TypedTable(self.features.iloc[rows], self.schema, [])
 
 
-def infer(table: pd.DataFrame, options: Options, separator: str | None = None) -> Table:
+def infer(table: pd.DataFrame, options: Options, separator: str | None = None) -> TypedTable:
     """Decide how to read each column, and read it."""
     asked = dict(zip(find_columns(options.types, table.columns), options.types.values(), strict=True))
-    schema, usual = (
-        Schema({}, {}, list(options.missing), separator),
-        usual_spelling(table, options, separator),
-    )
+    schema = Schema({}, {}, list(options.missing), separator)
+    usual = usual_spelling(table, options, separator)
     typed, doubts = {}, []
     for name, column in table.items():
         sample = sample_of(column, options)
@@ -98,16 +96,14 @@ def infer(table: pd.DataFrame, options: Options, separator: str | None = None) -
                 doubts.append(f"{describe_code(name, reading.code, options)}. It is read as one")
                 values = values.mask(values == reading.code)
         schema.readings[name], typed[name] = reading, values
-    return Table(pd.DataFrame(typed, table.index, copy=False), schema, doubts)
+    return TypedTable(pd.DataFrame(typed, table.index, copy=False), schema, doubts)
 
 
 def sample_of(column: pd.Series, options: Options) -> pd.Series:
     """Evenly spread cells that hold something."""
     filled = column.dropna() if column.hasnans else column
-    sample, missing = (
-        filled.iloc[:: 1 + len(filled) // SAMPLED_CELLS],
-        set(map(cells.as_text, options.missing)),
-    )
+    sample = filled.iloc[:: 1 + len(filled) // SAMPLED_CELLS]
+    missing = set(map(cells.as_text, options.missing))
     return (
         sample[[cells.as_text(cell) not in missing for cell in sample]] if missing and len(sample) else sample
     )
@@ -160,7 +156,7 @@ def _as_gaps(doubt: str) -> str:
     return f"{doubt}. They count as missing"
 
 
-def structure_hints(table: pd.DataFrame, read: Table, options: Options) -> list[str]:
+def structure_hints(table: pd.DataFrame, read: TypedTable, options: Options) -> list[str]:
     """Signs that the rows are not independent."""
     hints = []
     for name, column in table.items():

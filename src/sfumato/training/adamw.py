@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.kernels import adamw as kernels
-from sfumato.kernels.adamw import EPSILON
-from sfumato.kernels.bridge import accelerated
+from sfumato.acceleration import accelerated
+
+EPSILON = 1e-8
 
 
 def start_moments(values: list[Tensor]) -> list[Tensor]:
@@ -22,7 +22,7 @@ def step_coefficients(
     return np.stack(np.broadcast_arrays(*columns, 1 - betas[0], 1 - betas[1]), 1)
 
 
-@accelerated(kernels.adamw_step)
+@accelerated("adamw:adamw_step")
 def adamw_step(
     coefficients: Tensor,
     values: list[Tensor],

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 
-from sfumato.kernels.bridge import acceleration_enabled
+from sfumato.acceleration import ENABLED
 
 Function = TypeVar("Function", bound=Callable[..., Tensor])
 
@@ -42,11 +42,7 @@ def compiled_on_gpu(*varying: int) -> Callable[[Function], Function]:
 
         @functools.wraps(plain)
         def dispatch(*inputs: Tensor) -> Tensor:
-            return (
-                Recomputed.apply(*inputs)
-                if not inputs[0].is_cpu and acceleration_enabled()
-                else plain(*inputs)
-            )
+            return Recomputed.apply(*inputs) if not inputs[0].is_cpu and ENABLED.get() else plain(*inputs)
 
         return cast(Function, dispatch)
 

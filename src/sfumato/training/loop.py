@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.kernels.bridge import acceleration_enabled
+from sfumato.acceleration import ENABLED
 from sfumato.training.adamw import adamw_step, start_moments, step_coefficients
 from sfumato.training.checkpoint import resumable
 from sfumato.training.graphs import GraphedStep
@@ -71,6 +71,17 @@ def train(
     """Train all splits of `network` together. A split leaves the stack when it stops, and `on_stop` is told.
 
     With validation rows, it ends with its best weights. Without, it can have its own last epoch in `stops`.
+
+    >>> class Level(Stack):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.level = torch.nn.Parameter(torch.zeros(2, 1, 1))
+    ...
+    ...     def loss(self, x, y, noise):
+    ...         return (y - self.level) ** 2
+    >>> rows = Rows(torch.zeros(2, 8, 1), torch.ones(2, 8, 1))
+    >>> train(Level(), rows, None, Schedule(30, [4, 4], cosine_rate(0.1, 30)), seeds=[0, 1]).epochs
+    [30, 30]
     """
     trainer = Trainer(network, rows, validation, schedule, seeds)
     run = _Run(network, trainer, Stopping(len(seeds), schedule.patience), *np.zeros((2, len(seeds)), int))
@@ -209,4 +220,4 @@ def _step_function(network: Stack, moments: list[Tensor], clip: float | None) ->
         for i, pair in by_muon.items():
             muon_step(coefficients, values[i], gradients[i], moments[i], pair)
 
-    return GraphedStep(step) if values[0].is_cuda and acceleration_enabled() else step
+    return GraphedStep(step) if values[0].is_cuda and ENABLED.get() else step

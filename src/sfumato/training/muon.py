@@ -5,17 +5,19 @@ import math
 import torch
 from torch import Tensor
 
-from sfumato.kernels import muon as kernels
-from sfumato.kernels.bridge import accelerated, cpu_float32
-from sfumato.kernels.linear import HAS_REGISTERS
-from sfumato.kernels.muon import MOMENTUM, NEWTON_SCHULZ, STEP_RMS
+from sfumato.acceleration import accelerated
+
+MOMENTUM = 0.95
+STEP_RMS = 0.2  # of a step's entries per unit of learning rate: about Adam's, so both can share one rate
+# Quintics that take singular values from [0.02, 1] to within 13% of one
+NEWTON_SCHULZ = ((7.5025, -19.9521, 13.6631), (3.3184, -2.4885, 0.51), (2.3007, -1.6689, 0.4188))
 
 
-@accelerated(kernels.muon_step, when=lambda *args: HAS_REGISTERS and cpu_float32(*args))
+@accelerated("muon:muon_step")
 def muon_step(coefficients: Tensor, value: Tensor, gradient: Tensor, moment: Tensor, factors: Tensor) -> None:
     """Update matrices [S, M, I, O] in place. factors [S, 2] multiply the step and the weight decay."""
-    pace, decay = factors.T[..., None, None, None]
-    shrink, step = 1 - (1 - coefficients[0]) * decay, coefficients[1] * pace
+    rate_factor, decay = factors.T[..., None, None, None]
+    shrink, step = 1 - (1 - coefficients[0]) * decay, coefficients[1] * rate_factor
     mean = moment[:, 0].view_as(value).lerp_(gradient, 1 - MOMENTUM)
     direction = gradient.lerp(mean, MOMENTUM)
     tall = value.shape[-2] > value.shape[-1]

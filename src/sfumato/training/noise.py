@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.kernels import noise as kernels
-from sfumato.kernels.bridge import accelerated
-from sfumato.kernels.noise import ANGLE_BITS, MULTIPLIERS
+from sfumato.acceleration import accelerated, on_cpu
 from sfumato.training.compiled import compiled_on_gpu
 
+MULTIPLIERS = (0x21F0AAAD, 0x735A2D97)
+ANGLE_BITS = 10
 KEY_LIMIT = 2**62
 _STREAM_STRIDE = 0x1E3779B97F4A7C15
 _LOW_BITS = 2**32 - 1
@@ -68,12 +68,12 @@ def _bits(keys: Tensor, positions: Tensor) -> Tensor:
     return _scramble((_scramble((positions ^ keys) & _LOW_BITS) + (keys >> 32)) & _LOW_BITS)
 
 
-@accelerated(kernels.uniform, when=lambda keys, count: keys.is_cpu)
+@accelerated("noise:uniform", when=on_cpu)
 def uniform(keys: Tensor, count: int) -> Tensor:
     return _uniform_at(keys, torch.arange(count, device=keys.device))
 
 
-@accelerated(kernels.normal, when=lambda keys, count: keys.is_cpu)
+@accelerated("noise:normal", when=on_cpu)
 def normal(keys: Tensor, count: int) -> Tensor:
     return _normal_at(keys, torch.arange(count, device=keys.device))
 

@@ -14,14 +14,14 @@ from sklearn.svm import SVC
 from torch import Tensor, nn
 
 from sfumato.benchmarks.experiments.fitting import as_stack, fit
+from sfumato.benchmarks.experiments.repeated import bag_loss
 from sfumato.benchmarks.experiments.settings import DigitSettings
 from sfumato.datasets.images import DIGIT_SIDE, Digits
+from sfumato.methods.wcrps import SamplingHead, WcrpsSettings
 from sfumato.results.figures import Arrays, Scores
-from sfumato.training import Linear, Noise, NormGelu, Rows, Stack
-from sfumato.training.head import SamplingHead
+from sfumato.training import Linear, Noise, NormActivation, Rows, Stack
 from sfumato.training.layers import for_members
 from sfumato.training.noise import generator
-from sfumato.training.repeated import bag_loss
 
 LABELS, NOISE_INPUTS, TRAIN_DRAWS = 10, 4, 64
 BAGS, BAG = 100, 256  # training rows, and the digits of each label in one
@@ -49,9 +49,11 @@ class DigitSampler(Stack):
     def __init__(self, init: Noise, settings: DigitSettings) -> None:
         super().__init__()
         width = settings.width
-        self.head = SamplingHead(init, LABELS, 1, NOISE_INPUTS, width, targets=width)
+        self.head = SamplingHead(
+            init, 1, width, WcrpsSettings(width, members=LABELS, noise_inputs=NOISE_INPUTS)
+        )
         self.rest = nn.Sequential(
-            NormGelu(init, LABELS, width), Linear(init, LABELS, width, settings.components)
+            NormActivation(init, LABELS, width), Linear(init, LABELS, width, settings.components)
         )
 
     def forward(self, x: Tensor, draws: Tensor) -> Tensor:

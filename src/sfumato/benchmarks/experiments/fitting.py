@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from sfumato.benchmarks.experiments.settings import Budget
 from sfumato.methods.network import check_trained
-from sfumato.training import Linear, Noise, NormGelu, Rows, Schedule, Stack, train
+from sfumato.training import Linear, Noise, NormActivation, Rows, Schedule, Stack, train
 from sfumato.training.loop import cosine_rate
 
 Network = TypeVar("Network", bound=Stack)
@@ -25,7 +25,7 @@ def hidden_layers(init: Noise, inputs: int, *widths: int) -> nn.Sequential:
     """Linear, LayerNorm and GELU for each width."""
     layers = nn.Sequential()
     for before, width in zip((inputs, *widths), widths, strict=False):
-        layers.extend([Linear(init, 1, before, width), NormGelu(init, 1, width)])
+        layers.extend([Linear(init, 1, before, width), NormActivation(init, 1, width)])
     return layers
 
 

@@ -9,18 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from sfumato.benchmarks.experiments.fitting import as_stack, fit, hidden_layers
+from sfumato.benchmarks.experiments.repeated import bag_loss
 from sfumato.benchmarks.experiments.settings import ParaboloidSettings
 from sfumato.joint import JointDistribution
-from sfumato.methods.mdn import MixtureNetwork
+from sfumato.methods.mdn import MixtureNetwork, mixture_outputs
 from sfumato.methods.network import Predictor
-from sfumato.methods.sampling import SamplingNetwork
-from sfumato.methods.settings import SamplingSettings
+from sfumato.methods.wcrps import SamplingHead, WcrpsNetwork, WcrpsSettings
 from sfumato.results.figures import Arrays, Scores
 from sfumato.training import Linear, Noise, Rows
-from sfumato.training.head import SamplingHead
-from sfumato.training.losses import mixture_outputs
 from sfumato.training.noise import generator
-from sfumato.training.repeated import bag_loss
 
 MODELS = ("crps", "wcrps", "mdn-10", "mdn-100")
 RADIUS = 2.0
@@ -74,7 +71,7 @@ def learn(name: str, points: np.ndarray, settings: ParaboloidSettings, device: s
     return fit(name, partial(build, name, settings=settings), rows, settings)
 
 
-class BagSampler(SamplingNetwork):
+class BagSampler(WcrpsNetwork):
     def loss(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
         values, logits = self(x, noise, self.settings.train_draws)
         return bag_loss(values, y.view(*values.shape[:4], BAG, 2), logits)
@@ -87,9 +84,12 @@ def build(name: str, init: Noise, settings: ParaboloidSettings) -> Predictor:
         output = Linear(init, 1, width, components * mixture_outputs(2))
         return MixtureNetwork(nn.Sequential(hidden_layers(init, 1, first, width), output), components, 2)
     trunk = hidden_layers(init, 1, first)
-    head = SamplingHead(init, 1, first, settings.noise_inputs, width, targets=2)
+    shape = WcrpsSettings(
+        width, weighted=name == "wcrps", noise_inputs=settings.noise_inputs, train_draws=TRAIN_DRAWS
+    )
+    head = SamplingHead(init, first, 2, shape)
     head.from_noise.detach().mul_(NOISE_GAIN)
-    return BagSampler(trunk, head, SamplingSettings(weighted=name == "wcrps", train_draws=TRAIN_DRAWS))
+    return BagSampler(trunk, head, shape)
 
 
 class Law:

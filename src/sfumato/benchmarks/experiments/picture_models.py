@@ -4,26 +4,24 @@ Columns lie in [-1, 1]. Every model starts as the flat picture, with its heads o
 """
 
 import math
+from dataclasses import replace
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from sfumato.benchmarks.experiments.fitting import hidden_layers
-from sfumato.distributions import GaussianMixture
-from sfumato.methods.mdn import MixtureNetwork
-from sfumato.methods.sampling import SamplingNetwork
-from sfumato.methods.settings import SamplingSettings
+from sfumato.benchmarks.experiments.repeated import bin_centres, histogram_distances, mean_sample_loss
+from sfumato.forecasts.distributions import GaussianMixture
+from sfumato.methods.mdn import MixtureNetwork, mixture_nll, mixture_outputs
+from sfumato.methods.wcrps import SamplingHead, WcrpsNetwork, WcrpsSettings, pooled
 from sfumato.training import Linear, Noise
-from sfumato.training.head import SamplingHead, pool
-from sfumato.training.losses import mixture_nll, mixture_outputs
-from sfumato.training.repeated import bin_centres, histogram_distances, mean_sample_loss
 
 SAMPLERS = {
-    "simple": SamplingSettings(noise_inputs=1, train_draws=100, weighted=False),
-    "weighted": SamplingSettings(noise_inputs=1, train_draws=100),
-    "mh": SamplingSettings(noise_inputs=1, train_draws=20, heads=50),
-    "lmh": SamplingSettings(noise_inputs=1, train_draws=10, heads=50, groups=5),
+    "simple": WcrpsSettings(noise_inputs=1, train_draws=100, weighted=False),
+    "weighted": WcrpsSettings(noise_inputs=1, train_draws=100),
+    "mh": WcrpsSettings(noise_inputs=1, train_draws=20, heads=50),
+    "lmh": WcrpsSettings(noise_inputs=1, train_draws=10, heads=50, groups=5),
 }
 MODELS = ("mdn", *SAMPLERS)
 COMPONENTS = 100
@@ -44,9 +42,9 @@ def strata(noise: Noise, count: int, like: Tensor) -> Tensor:
     return bin_centres(count, like) + (2 * noise.uniform(count)[0] - 1) / count
 
 
-class RowSampler(SamplingNetwork):
-    def __init__(self, init: Noise, trunk: nn.Module, width: int, shape: SamplingSettings) -> None:
-        head = SamplingHead(init, 1, width, shape.noise_inputs, width, 1, shape.heads, shape.groups)
+class RowSampler(WcrpsNetwork):
+    def __init__(self, init: Noise, trunk: nn.Module, width: int, shape: WcrpsSettings) -> None:
+        head = SamplingHead(init, width, 1, replace(shape, width=width))
         head.from_noise.detach().mul_(NOISE_GAIN)
         for value in head.output.parameters():
             nn.init.zeros_(value)
@@ -72,7 +70,7 @@ class RowSampler(SamplingNetwork):
         draws = math.ceil(SAMPLES_PER_PIXEL * columns / self.settings.heads)
 
         def of_row(row: Tensor) -> Tensor:
-            values, shares = pool(*self(row, noise, draws))
+            values, shares = pooled(*self(row, noise, draws))
             bins = ((values.flatten() + 1) * (columns / 2) + 1).clamp(0, columns + 1).long()
             masses = bins.bincount(None if shares is None else shares.flatten(), columns + 2)
             return masses[1:-1] / masses.sum()

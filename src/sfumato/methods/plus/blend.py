@@ -7,36 +7,36 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.density import bandwidths
-from sfumato.distributions import GaussianMixture, Samples
-from sfumato.inputs import in_chunks
+from sfumato.forecasts.bandwidths import bandwidths
+from sfumato.forecasts.distributions import GaussianMixture, Samples
+from sfumato.forecasts.mixtures import mixture_log_prob
 from sfumato.joint import JointSamples
 from sfumato.methods.plus.draws import Draws, greedy_picks, mean_score
-from sfumato.mixtures import mixture_log_prob
+from sfumato.tensors import in_chunks
 
-STRETCHES = (0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5, 1.8, 2.2)
+SPREADS = (0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5, 1.8, 2.2)
 NEARLY_BEST = 1.005  # times the lowest score
 COVERAGE, COVERAGE_SLACK = 0.9, 0.015
 SMOOTHINGS = (1.0, 0.15, 0.25, 0.35, 0.5, 0.7, 1.4, 2.0, 3.0)
 RADII = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # in standard deviations of the target
 REFIT_SHARE = 0.7  # of a prediction's mass
-# The stretch was chosen for a few networks, whose disagreement partly stands for the error of their mean.
+# The spread was chosen for a few networks, whose disagreement partly stands for the error of their mean.
 # Many networks have less of that error and more disagreement, so it is scaled down. Not on a tiny table,
 # where the held-out scores flatter the networks that were chosen on them.
 DISAGREEMENT_BY_ROWS = (100, 250), (1.0, 0.7)
 
 
-def choose_stretch(draws: Draws, weights: np.ndarray, y: Tensor) -> float:
-    """The score is nearly flat around its best stretch, so the central interval's coverage decides there."""
+def choose_spread(draws: Draws, weights: np.ndarray, y: Tensor) -> float:
+    """The score is nearly flat around its best spread, so the central interval's coverage decides there."""
     scores, misses = [], []
-    for stretch in STRETCHES:
-        values, shares = draws.mixed(weights, stretch)
+    for spread in SPREADS:
+        values, shares = draws.mixed(weights, spread)
         levels = (shares[..., None] * (values < y[:, None])).sum(1)
         covered = ((levels - 0.5).abs() < COVERAGE / 2).double().mean().item()
         scores.append(mean_score(values, shares, y))
         misses.append(max(abs(covered - COVERAGE), COVERAGE_SLACK))
     too_costly = np.array(scores) > NEARLY_BEST * min(scores)
-    return STRETCHES[np.lexsort(np.array([scores, misses, too_costly]))[0]]
+    return SPREADS[np.lexsort(np.array([scores, misses, too_costly]))[0]]
 
 
 def find_atoms(y: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ class Blend:
     mean: np.ndarray  # [D]
     sd: np.ndarray  # [D]
     weights: np.ndarray  # [C]
-    stretch: float
+    spread: float
     disagreement: float
     smoothing: float
     radii: np.ndarray  # [D]
@@ -96,15 +96,13 @@ class Blend:
         calibrate: bool,
     ) -> "Blend":
         """From out-of-fold draws and their targets y [N, D]. Each rule is chosen given those before it."""
-        standard, targets = (
-            draws.values.new_tensor((y - mean) / sd),
-            torch.tensor(y, device=draws.values.device),
-        )
+        standard = draws.values.new_tensor((y - mean) / sd)
+        targets = torch.tensor(y, device=draws.values.device)
         weights = np.bincount(greedy_picks(draws, standard, 20), minlength=len(draws.values)) / 20
-        stretch = choose_stretch(draws, weights, standard) if calibrate else 1.0
+        spread = choose_spread(draws, weights, standard) if calibrate else 1.0
         disagreement = float(np.interp(len(y), *DISAGREEMENT_BY_ROWS)) if calibrate else 1.0
-        blend = cls(mean, sd, weights, stretch, disagreement, 1.0, np.zeros(len(mean)), atoms)
-        values, shares = blend._in_own_units(*draws.mixed(weights, stretch))
+        blend = cls(mean, sd, weights, spread, disagreement, 1.0, np.zeros(len(mean)), atoms)
+        values, shares = blend._in_own_units(*draws.mixed(weights, spread))
         for target in (target for target, found in enumerate(atoms) if len(found)):
 
             def snapped_score(radius: float, target: int = target) -> float:
@@ -125,7 +123,7 @@ class Blend:
 
     def of_one_fold(self, draws: Draws) -> Samples | JointSamples:
         """From the draws of the C finalists."""
-        return self._distribution(*draws.mixed(self.weights, self.stretch))
+        return self._distribution(*draws.mixed(self.weights, self.spread))
 
     def of_all_networks(self, *groups: Draws) -> Samples | JointSamples:
         """From the draws of each finalist's folds in turn, and then of its refits, if it has any."""
@@ -133,7 +131,7 @@ class Blend:
         for draws, share in zip(groups, (1 - REFIT_SHARE, REFIT_SHARE), strict=False):
             each = len(draws.values) // len(self.weights)
             weights += list(self.weights.repeat(each) * share / each)
-        return self._distribution(*Draws.joined(groups, 0).mixed(weights, self.stretch, self.disagreement))
+        return self._distribution(*Draws.joined(groups, 0).mixed(weights, self.spread, self.disagreement))
 
     def _distribution(self, standard: Tensor, shares: Tensor) -> Samples | JointSamples:
         values, shares = self._in_own_units(standard, shares)
@@ -150,7 +148,7 @@ class Blend:
     def state(self, prefix: str) -> dict[str, np.ndarray]:
         arrays = {
             "weights": self.weights,
-            "factors": np.array([self.stretch, self.disagreement, self.smoothing]),
+            "factors": np.array([self.spread, self.disagreement, self.smoothing]),
             "radii": self.radii,
         }
         arrays |= {f"atoms{target}": atoms for target, atoms in enumerate(self.atoms)}
@@ -160,7 +158,7 @@ class Blend:
     def from_state(
         cls, state: dict[str, np.ndarray], prefix: str, mean: np.ndarray, sd: np.ndarray
     ) -> "Blend":
-        stretch, disagreement, smoothing = state[f"{prefix}factors"].tolist()
+        spread, disagreement, smoothing = state[f"{prefix}factors"].tolist()
         atoms = [state[f"{prefix}atoms{target}"] for target in range(len(mean))]
         weights, radii = state[f"{prefix}weights"], state[f"{prefix}radii"]
-        return cls(mean, sd, weights, stretch, disagreement, smoothing, radii, atoms)
+        return cls(mean, sd, weights, spread, disagreement, smoothing, radii, atoms)

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sfumato.inputs import in_chunks
-from sfumato.methods.plus.network import PlusNetwork, score_terms
+from sfumato.methods.plus.network import PlusNetwork
+from sfumato.scoring import sample_score
+from sfumato.tensors import in_chunks
 
 DRAWS = 128  # per network
 
@@ -21,20 +22,20 @@ class Draws(NamedTuple):
     shares: Tensor  # [C, N, K]
 
     def mixed(
-        self, weights: Sequence[float] | np.ndarray, stretch: float = 1, disagreement: float = 1
+        self, weights: Sequence[float] | np.ndarray, spread: float = 1, disagreement: float = 1
     ) -> tuple[Tensor, Tensor]:
         """Values [N, n, D] and shares [N, n] of the mixture of the networks that have weight.
 
-        `stretch` scales the samples' distances from their network's mean, and `disagreement` the
+        `spread` scales the samples' distances from their network's mean, and `disagreement` the
         distances of those means from the mixture's.
         """
         used = np.flatnonzero(weights)
         scale = self.shares.new_tensor(np.asarray(weights)[used] / np.sum(weights))[:, None]
         values, shares = (part.transpose(0, 1)[:, used] for part in self)
-        if stretch != 1 or disagreement != 1:
+        if spread != 1 or disagreement != 1:
             means = (shares[..., None] * values).sum(2, keepdim=True)
             centre = (scale[..., None] * means).sum(1, keepdim=True)
-            values.sub_(means).mul_(stretch).add_(centre.lerp(means, disagreement))
+            values.sub_(means).mul_(spread).add_(centre.lerp(means, disagreement))
         return values.flatten(1, 2), shares.mul_(scale).flatten(1)
 
     @classmethod
@@ -64,8 +65,7 @@ def draw_by_fold(network: PlusNetwork, x: Tensor, fold_of_row: np.ndarray, folds
 
 
 def mean_score(values: Tensor, shares: Tensor, y: Tensor) -> float:
-    accuracy, spread = score_terms(values, shares, y)
-    return (accuracy - spread / 2).double().mean().item()
+    return sample_score(values, y, shares).double().mean().item()
 
 
 def greedy_picks(draws: Draws, y: Tensor, count: int) -> list[int]:

@@ -1,32 +1,33 @@
-"""Fitting wcrps-plus: a short heat among the candidates, the final on every fold, the blend, then refits."""
+"""Fitting wcrps-plus: screening the candidates, the finalists on every fold, the blend, then refits."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from sfumato.distributions import Samples
 from sfumato.errors import InputError
+from sfumato.forecasts.distributions import Samples
 from sfumato.joint import JointSamples
-from sfumato.methods.base import Method, Progress, no_progress
+from sfumato.methods.base import Method, Progress, Workload, no_progress
+from sfumato.methods.folds import Folds
 from sfumato.methods.network import check_trained, network_state, restore_network
 from sfumato.methods.plus import recipe
 from sfumato.methods.plus.blend import Blend, find_atoms
 from sfumato.methods.plus.draws import Draws, draw, draw_by_fold, greedy_picks
-from sfumato.methods.plus.folds import Folds
 from sfumato.methods.plus.network import PlusNetwork
 from sfumato.methods.plus.stages import Stages, Task
 from sfumato.methods.units import Units, as_columns
 from sfumato.training import Noise, Rows
 
-Fields = Sequence[Sequence[recipe.Candidate]]  # each split's candidates
+Chosen = Sequence[Sequence[recipe.Candidate]]  # each split's candidates
 
 
 class WcrpsPlus(Method):
     """Its stacks run over splits, then candidates, then folds (`network`) or stops (`refits`)."""
 
-    cross_validates = weighs_rows = True
+    defaults, version = recipe.PlusSettings(), 2
+    workload = Workload(9, fixed_seconds=20, fills_a_core=True)
+    cross_validates = weighs_rows = several_targets = True
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
@@ -35,10 +36,10 @@ class WcrpsPlus(Method):
             raise InputError(f"training needs at least 2 rows, and got {X.shape[1]}")
         self._start(Units.of(X, y), seeds, X.shape[1])
         rows = Rows(
-            self._tensor(self.units.features(X)), self._tensor(self.units.targets(y)), self.structure.weights
+            self.tensor(self.units.features(X)), self.tensor(self.units.targets(y)), self.structure.weights
         )
         stages, folds = Stages(rows, seeds, self.settings), self.folds[0].needed
-        finalists = self._heat(stages, lambda done: progress(0.25 * done))
+        finalists = self._screen(stages, lambda done: progress(0.25 * done))
         self.network, stops = stages.train(
             "final", self._on_folds(finalists, folds), 1, lambda done: progress(0.25 + 0.55 * done)
         )
@@ -55,7 +56,7 @@ class WcrpsPlus(Method):
             self.refits, _ = stages.train("refit", tasks, 1, lambda done: progress(0.8 + 0.2 * done))
 
     def predict(self, split: int, X: np.ndarray) -> Samples | JointSamples:
-        x, blend = self._tensor(self.units.features(X, split)), self.blends[split]
+        x, blend = self.tensor(self.units.features(X, split)), self.blends[split]
         groups = []
         for stack in filter(None, [self.network, self.refits]):
             network = self._of_split(stack, split)
@@ -67,7 +68,7 @@ class WcrpsPlus(Method):
         return np.flatnonzero(self.folds[split].of_row < self.folds[split].needed)
 
     def out_of_fold(self, split: int, X: np.ndarray, rows: np.ndarray) -> Samples | JointSamples:
-        x, folds = self._tensor(self.units.features(X, split)), self.folds[split]
+        x, folds = self.tensor(self.units.features(X, split)), self.folds[split]
         draws = draw_by_fold(self._of_split(self.network, split), x, folds.of_row[rows], folds.needed)
         return self.blends[split].of_one_fold(draws)
 
@@ -92,38 +93,36 @@ class WcrpsPlus(Method):
         self.units, self.seeds, self.rows = units, list(seeds), rows
         self.folds = [Folds(rows, self.settings.folds, seed, self.structure) for seed in seeds]
 
-    def _heat(self, stages: Stages, progress: Progress) -> Fields:
+    def _screen(self, stages: Stages, progress: Progress) -> Chosen:
         """Each split's finalists."""
-        field, places = recipe.CANDIDATES[: self.settings.candidates], self.settings.finalists
-        if len(field) == 1:
-            return [field * places for _ in self.seeds]
-        folds = min(recipe.HEAT_FOLDS, self.folds[0].needed)
-        tasks = self._on_folds([field] * len(self.seeds), folds)
-        heat, _ = stages.train("heat", tasks, recipe.HEAT_EFFORT, progress)
+        candidates, places = recipe.CANDIDATES[: self.settings.candidates], self.settings.finalists
+        if len(candidates) == 1:
+            return [candidates * places for _ in self.seeds]
+        folds = min(recipe.SCREENING_FOLDS, self.folds[0].needed)
+        tasks = self._on_folds([candidates] * len(self.seeds), folds)
+        screening, _ = stages.train("heat", tasks, recipe.SCREENING_EFFORT, progress)
         finalists = []
         for split, targets in enumerate(stages.rows.y):
-            draws, scored = self._held_out(heat, stages.rows.x, split, folds)
-            finalists.append([field[pick] for pick in greedy_picks(draws, targets[scored], places)])
+            draws, scored = self._held_out(screening, stages.rows.x, split, folds)
+            finalists.append([candidates[pick] for pick in greedy_picks(draws, targets[scored], places)])
         return finalists
 
-    def _on_folds(self, fields: Fields, count: int) -> list[Task]:
+    def _on_folds(self, chosen: Chosen, count: int) -> list[Task]:
         """Each candidate on its split's first `count` folds."""
         tasks = []
-        for split, (field, folds) in enumerate(zip(fields, self.folds, strict=True)):
+        for split, (candidates, folds) in enumerate(zip(chosen, self.folds, strict=True)):
             cuts = [(folds.fitted(fold), folds.scored(fold)) for fold in range(count)]
-            tasks += [Task(split, candidate, *cut) for candidate in field for cut in cuts]
+            tasks += [Task(split, candidate, *cut) for candidate in candidates for cut in cuts]
         return tasks
 
-    def _on_all_rows(self, fields: Fields, stops: np.ndarray) -> list[Task]:
+    def _on_all_rows(self, chosen: Chosen, stops: np.ndarray) -> list[Task]:
         """No rows are left to stop on, so refits stop at quantiles of where the folds [S, C, folds] did."""
-        levels, everything = (
-            (np.arange(self.settings.refits) + 0.5) / self.settings.refits,
-            np.arange(self.rows),
-        )
+        levels = (np.arange(self.settings.refits) + 0.5) / self.settings.refits
+        everything = np.arange(self.rows)
         return [
             Task(split, candidate, everything, stop=stop)
-            for split, field in enumerate(fields)
-            for candidate, own in zip(field, stops[split], strict=True)
+            for split, candidates in enumerate(chosen)
+            for candidate, own in zip(candidates, stops[split], strict=True)
             for stop in np.quantile(own, levels)
         ]
 
@@ -144,9 +143,6 @@ class WcrpsPlus(Method):
     def _of_split(self, network: PlusNetwork, split: int) -> PlusNetwork:
         count = len(network.rates) // len(self.seeds)
         return network.select(range(split * count, (split + 1) * count)) if len(self.seeds) > 1 else network
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
 
     def _y_units(self, split: int) -> tuple[np.ndarray, np.ndarray]:
         return self.units.y_mean[split, 0], self.units.y_sd[split, 0]

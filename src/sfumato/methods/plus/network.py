@@ -1,5 +1,6 @@
 """The sampling network of wcrps-plus."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sfumato.acceleration import accelerated
 from sfumato.methods.plus.recipe import Candidate
 from sfumato.methods.plus.warp import Warp
-from sfumato.scoring import crps_terms, energy_terms
+from sfumato.scoring import sample_score
 from sfumato.training import Linear, Noise, Stack
+from sfumato.training.compiled import compiled_on_gpu
 from sfumato.training.head import sampling_head
-from sfumato.training.layers import gelu_dropout, periodic_embedding
-from sfumato.training.losses import paired_loss
+from sfumato.training.layers import gelu_dropout
 from sfumato.training.stack import mean_over_rows
 
 COSINES, EMBEDDING = 16, 4  # per feature
@@ -30,6 +32,32 @@ def normal_grid(count: int, dimensions: int) -> Tensor:
     ranks = random.rand(count, dimensions).argsort(0)
     ranks[:, 0] = (sets * np.arange(STRATA) + random.rand(sets, STRATA).argsort(0)).ravel()
     return torch.special.ndtri(torch.tensor((ranks + 0.5) / count))
+
+
+@accelerated("plus:periodic_embedding")
+def periodic_embedding(waves: Tensor, x: Tensor) -> Tensor:
+    """Each feature of x [S, B, F], followed by E mixtures of its cosines: [S, B, F, 1 + E].
+
+    waves [S, F, 2 + E, cosines] holds frequencies, phases (both in turns) and the mixing weights.
+    """
+    cosines = (math.tau * (waves[:, None, :, 0] * x[..., None] + waves[:, None, :, 1])).cos()
+    return torch.cat([x[..., None], torch.einsum("sbfc,sfec->sbfe", cosines, waves[:, :, 2:])], -1)
+
+
+@accelerated("plus:paired_loss")
+@compiled_on_gpu(2, 2, 2)
+def paired_loss(values: Tensor, logits: Tensor, y: Tensor) -> Tensor:
+    """The CRPS, or energy score, at y [..., D] from two independent sets of values [..., 2, n, D].
+
+    It is sum_ij p_i q_j (|x_i - y| + |x'_j - y| - |x_i - x'_j|) / 2, with p and q the softmax of each set's
+    logits [..., 2, n]. No pair lies within one set, so it is unbiased however a set was stratified, and by
+    the triangle inequality it is never negative, whatever the weights.
+    """
+    shares = logits.softmax(-1)
+    errors = torch.linalg.vector_norm(values - y[..., None, None, :], dim=-1)
+    gaps = torch.linalg.vector_norm(values[..., 0, :, None, :] - values[..., 1, None, :, :], dim=-1)
+    pairs = shares[..., 0, :, None] * shares[..., 1, None, :]
+    return ((shares * errors).sum((-2, -1)) - (pairs * gaps).sum((-2, -1))) / 2
 
 
 class PlusNetwork(Stack):
@@ -95,7 +123,7 @@ class PlusNetwork(Stack):
             )
         rows, location, scale = self.to_head(hidden).split([HEAD_WIDTH, self.targets, self.targets], -1)
         draws = self.from_noise(z[:, None]) * SHARPNESS
-        out = sampling_head(rows, draws, self.output.weight, self.output.bias, None, None).squeeze(2)
+        out = sampling_head(rows, draws, self.output).squeeze(2)
         shape, logits = out.split([self.targets, 1])
         spread = functional.softplus(scale).transpose(1, 2)
         centre = location.squeeze(1).baddbmm(x, self.slopes * self.linear[:, None, None])[:, :, None]
@@ -117,14 +145,7 @@ class PlusNetwork(Stack):
 
     def validate(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
         def score(x: Tensor, y: Tensor, noise: Noise) -> Tensor:
-            accuracy, spread = score_terms(*self.on_grid(x, VALIDATION_DRAWS), y)
-            return (accuracy - spread / 2)[..., None]
+            values, shares = self.on_grid(x, VALIDATION_DRAWS)
+            return sample_score(values, y, shares)[..., None]
 
         return mean_over_rows(score, x, y, noise, row_size=HEAD_WIDTH * VALIDATION_DRAWS)
-
-
-def score_terms(values: Tensor, shares: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Accuracy and spread [...] of values [..., n, D] at y [..., D]."""
-    x, p, targets = values.flatten(0, -3), shares.flatten(0, -2), y.flatten(0, -2)
-    terms = crps_terms(x[..., 0], targets[:, 0], p) if y.shape[-1] == 1 else energy_terms(x, targets, p)
-    return terms[0].view(y.shape[:-1]), terms[1].view(y.shape[:-1])

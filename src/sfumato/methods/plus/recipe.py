@@ -1,19 +1,35 @@
 """The sizes and schedules of wcrps-plus. They depend on the number of rows and on `effort`, nothing else."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sfumato.methods.settings import PlusSettings
+from sfumato.methods.settings import Settings, within
 from sfumato.training import Schedule
 from sfumato.training.loop import cosine_rate, even_batches
+
+
+@dataclass(frozen=True)
+class PlusSettings(Settings):
+    effort: float = within(1.0, 0.001, 100)  # training time is proportional to it
+    folds: int = within(5, 2, 20)
+    candidates: int = within(12, 1, 12)  # how many of the recipe's candidates compete
+    finalists: int = within(4, 1, 20)
+    refits: int = within(3, 0, 20)  # networks of each finalist that train on all rows
+    embedding: bool = True
+    sparsity: bool = True  # let candidates shut features out
+    warps: bool = True  # let candidates reshape skewed features and targets
+    muon: bool = True  # false: AdamW for every weight
+    calibrate: bool = True  # choose the spread and the bandwidth out of fold
+    atoms: bool = True  # put mass on repeated target values
 
 
 class Candidate(NamedTuple):
     frequency: float  # the sd of the embedding's starting frequencies; 0 switches it off
     dropout: float
-    pace: float = 1.0  # multiplies the hidden layers' learning rate
+    rate_factor: float = 1.0  # multiplies the hidden layers' learning rate
     decay: float = 1.0  # multiplies their weight decay
     linear: bool = False  # add a linear function of the features to the location
     sparsity: float = 0.0  # the penalty that shuts features out
@@ -31,14 +47,14 @@ CANDIDATES = (
     Candidate(0.1, 0.15, decay=10, linear=True, sparsity=1e-3),
     Candidate(3.0, 0.1, **_WARPED),
     Candidate(20.0, 0.1),
-    Candidate(0.0, 0.1, pace=0.05),
+    Candidate(0.0, 0.1, rate_factor=0.05),
     Candidate(0.5, 0.03, sparsity=3e-2),
     Candidate(0.0, 0.0, linear=True, sparsity=3e-3, **_WARPED),
     Candidate(0.5, 0.03, linear=True, sparsity=3e-3, **_WARPED),
 )
 BASE_STEPS = 1300
-HEAT_FOLDS = 2  # the folds on which all candidates compete for the places in the final
-HEAT_EFFORT = 0.35  # of the final's steps
+SCREENING_FOLDS = 2  # the folds on which all candidates compete for the places in the final
+SCREENING_EFFORT = 0.35  # of the final's steps
 LEARNING_RATE = {"muon": 1e-2, "adamw": 6e-3}
 WEIGHT_DECAY = 0.02
 CHECKPOINTS = 16

@@ -11,8 +11,8 @@ import torch
 from sfumato.methods.base import Progress
 from sfumato.methods.plus import recipe
 from sfumato.methods.plus.network import PlusNetwork
+from sfumato.methods.plus.recipe import PlusSettings
 from sfumato.methods.plus.warp import fit_warps
-from sfumato.methods.settings import PlusSettings
 from sfumato.training import Noise, Rows, train
 from sfumato.training.noise import generator
 from sfumato.training.threads import side_by_side

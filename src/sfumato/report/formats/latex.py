@@ -2,7 +2,7 @@
 
 import re
 
-from sfumato.report.document import Cell, Report, Table
+from sfumato.report.document import Report, Table, TableCell
 from sfumato.report.formats.text import one_line
 
 _COMMANDS = {
@@ -85,7 +85,7 @@ def _character(char: str) -> str:
     return char if char.isascii() or char in _LETTERS else f"(U+{ord(char):04X})"
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TableCell) -> str:
     text = escape(cell.text)
     if cell.bold:
         text = rf"\textbf{{\boldmath {text}}}" if "$" in text else rf"\textbf{{{text}}}"

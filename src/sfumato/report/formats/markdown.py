@@ -4,7 +4,7 @@ import re
 
 from tabulate import tabulate
 
-from sfumato.report.document import Cell, Picture, Report, Table
+from sfumato.report.document import Picture, Report, Table, TableCell
 from sfumato.report.formats.text import one_line
 
 # An underscore inside a word and a bracket that opens no link are plain text already.
@@ -55,6 +55,6 @@ def overview(report: Report) -> str:
     )
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TableCell) -> str:
     text = escape(" ".join([cell.text, *cell.small_print]))
     return f"**{text}**" if cell.bold else text

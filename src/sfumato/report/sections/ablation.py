@@ -5,7 +5,7 @@ import math
 from sfumato.report.catalogue import METRICS, PLUS, is_ablation
 from sfumato.report.comparisons import SIGNIFICANCE, geometric_mean, paired_tests, ratio
 from sfumato.report.digits import count, number
-from sfumato.report.document import MISSING, Cell, Table
+from sfumato.report.document import MISSING, Table, TableCell
 from sfumato.report.marks import Marks, split_count
 from sfumato.report.scoreboard import Scoreboard
 from sfumato.report.tables import score_cells
@@ -18,7 +18,7 @@ def ablation_table(board: Scoreboard) -> Table:
     marks = Marks(board.runs_of([PLUS, *variants], datasets))
     columns = [_column(board, variants, dataset, marks) for dataset in datasets]
     overall = [MISSING, *(_overall(board, variant) for variant in variants)]
-    rows = zip(map(Cell, [PLUS, *variants]), *columns, overall, strict=True) if variants else []
+    rows = zip(map(TableCell, [PLUS, *variants]), *columns, overall, strict=True) if variants else []
     caption = (
         f"The first row is the CRPS of {PLUS}. The others give the change in CRPS on the splits that both"
         " have, so a positive change counts against the variant. A star means significant at"
@@ -33,7 +33,7 @@ def ablation_table(board: Scoreboard) -> Table:
     )
 
 
-def _column(board: Scoreboard, variants: list[str], dataset: str, marks: Marks) -> list[Cell]:
+def _column(board: Scoreboard, variants: list[str], dataset: str, marks: Marks) -> list[TableCell]:
     scores = board.scores([PLUS, *variants], dataset, "crps")
     tests = paired_tests(scores, [(name, PLUS) for name in variants if name in scores and PLUS in scores])
     cells = []
@@ -41,15 +41,15 @@ def _column(board: Scoreboard, variants: list[str], dataset: str, marks: Marks) 
         if test := tests.get((method, PLUS)):
             change = number(ratio(scores[method], scores[PLUS]) - 1, "+.1%") + "*" * test.significant
             runs = board.runs[method, dataset]
-            cells.append(Cell(change, split_count(test.gap.splits, runs.splits), marks.own(runs)))
+            cells.append(TableCell(change, split_count(test.gap.splits, runs.splits), marks.own(runs)))
         else:  # the first row, or a variant with nothing to compare with: its own CRPS
             cells += score_cells(board, [method], dataset, "crps", marks)
     return cells
 
 
-def _overall(board: Scoreboard, variant: str) -> Cell:
+def _overall(board: Scoreboard, variant: str) -> TableCell:
     pairs = [board.scores([variant, PLUS], dataset, "crps") for dataset in board.datasets]
     ratios = [ratio(pair[variant], pair[PLUS]) for pair in pairs if len(pair) == 2]
     if known := [value for value in ratios if not math.isnan(value)]:
-        return Cell(number(geometric_mean(known) - 1, "+.1%"), f"({count(len(known), 'dataset')})")
+        return TableCell(number(geometric_mean(known) - 1, "+.1%"), f"({count(len(known), 'dataset')})")
     return MISSING

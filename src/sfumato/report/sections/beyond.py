@@ -1,9 +1,10 @@
 """wcrps-plus beside its peers, the paper's best model and the best figures that we found."""
 
-from sfumato.report.catalogue import METRICS, PAPER_BEST, PAPER_METRICS, PEERS, PLUS, title
+from sfumato.registry.builtin import PEERS
+from sfumato.report.catalogue import METRICS, PAPER_BEST, PAPER_METRICS, PLUS, title
 from sfumato.report.comparisons import Estimate, difference, estimate, geometric_mean
 from sfumato.report.digits import count, number, plus_minus, row_style
-from sfumato.report.document import MISSING, Cell, Section, Table, Tone
+from sfumato.report.document import MISSING, Section, Table, TableCell, Tone
 from sfumato.report.marks import Marks, split_count
 from sfumato.report.scoreboard import Scoreboard
 from sfumato.report.sections.ablation import ablation_table
@@ -72,12 +73,16 @@ def _paper_beaten(board: Scoreboard, metric: str, partial: bool) -> list[bool]:
     return wins
 
 
-def _tally(wins: list[bool]) -> Cell:
-    return Cell(f"{sum(wins)} of {len(wins)}") if wins else MISSING
+def _tally(wins: list[bool]) -> TableCell:
+    return TableCell(f"{sum(wins)} of {len(wins)}") if wins else MISSING
 
 
-def _mean_ratio(ratios: list[float]) -> Cell:
-    return Cell(f"{geometric_mean(ratios):.3f}", f"({count(len(ratios), 'dataset')})") if ratios else MISSING
+def _mean_ratio(ratios: list[float]) -> TableCell:
+    return (
+        TableCell(f"{geometric_mean(ratios):.3f}", f"({count(len(ratios), 'dataset')})")
+        if ratios
+        else MISSING
+    )
 
 
 def _summary(board: Scoreboard, metrics: list[str]) -> Table:
@@ -88,7 +93,7 @@ def _summary(board: Scoreboard, metrics: list[str]) -> Table:
     }
     for grids in labels if "crps" in metrics else ():
         complete, partial = _crps_ratios(board, False, grids), _crps_ratios(board, True, grids)
-        label = Cell(labels[grids])
+        label = TableCell(labels[grids])
         rows.append([label, *map(_mean_ratio, (complete, partial, complete + partial))])
     for what, beaten in (
         ("the published WCRPS_e", _paper_beaten),
@@ -96,7 +101,7 @@ def _summary(board: Scoreboard, metrics: list[str]) -> Table:
     ):
         for metric in metrics:
             won, provisional = beaten(board, metric, False), beaten(board, metric, True)
-            label = Cell(f"Beats {what} in {METRICS[metric].title}")
+            label = TableCell(f"Beats {what} in {METRICS[metric].title}")
             rows.append([label, *map(_tally, (won, provisional, won + provisional))])
     return Table(
         "beyond-summary",
@@ -135,10 +140,10 @@ def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
     for dataset in datasets:
         if board.rewards_spikes(dataset, metric):
             ours = score_cells(board, methods, dataset, "nll_binned", marks)
-            rows.append([Cell(f"{dataset} (binned)"), *ours, MISSING, MISSING, MISSING])
+            rows.append([TableCell(f"{dataset} (binned)"), *ours, MISSING, MISSING, MISSING])
         else:
             ours = score_cells(board, methods, dataset, metric, marks)
-            rows.append([Cell(dataset), *ours, *_quoted_cells(board, dataset, metric)])
+            rows.append([TableCell(dataset), *ours, *_quoted_cells(board, dataset, metric)])
     notes = [
         "Mean ± standard error.",
         BOLD_NOTE,
@@ -155,7 +160,7 @@ def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
     return Table(f"beyond-{metric}", METRICS[metric].title, " ".join(notes), header, rows)
 
 
-def _quoted_cells(board: Scoreboard, dataset: str, metric: str) -> list[Cell]:
+def _quoted_cells(board: Scoreboard, dataset: str, metric: str) -> list[TableCell]:
     paper, record = published().get((PAPER_BEST, dataset, metric)), records().get((dataset, metric))
     if paper is None or record is None:
         return [MISSING] * 3
@@ -163,15 +168,15 @@ def _quoted_cells(board: Scoreboard, dataset: str, metric: str) -> list[Cell]:
     standing = MISSING
     if ours:
         runs, word = board.runs[PLUS, dataset], _standing(dataset, metric, estimate(ours[PLUS]).mean)
-        standing = Cell(
+        standing = TableCell(
             word,
             marks=split_count(runs.finished, runs.splits),
             tone="muted" if runs.partial else _TONES[word],
         )
     style = row_style(metric, [Estimate(paper.mean, paper.se, paper.splits)])
     return [
-        Cell(number(paper.mean, style), plus_minus(paper.se, style)),
-        Cell(str(record.value).replace("-", "−"), record.holder),
+        TableCell(number(paper.mean, style), plus_minus(paper.se, style)),
+        TableCell(str(record.value).replace("-", "−"), record.holder),
         standing,
     ]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sfumato.report.digits import number
-from sfumato.report.document import MISSING, Cell, Picture, Section, Table
+from sfumato.report.document import MISSING, Picture, Section, Table, TableCell
 from sfumato.report.plots import pictures, rings
 from sfumato.results.figures import FigureResult
 
@@ -86,7 +86,7 @@ def _scores(name: str, title: str, result: FigureResult, own: bool) -> Table:
         source += "; authors_correlation is that of the pictures that Kelen et al. published"
     metrics = list(dict.fromkeys(metric for row in scores.values() for metric in row))
     rows = [
-        [Cell(method), *(Cell(number(row[m], ".4g")) if m in row else MISSING for m in metrics)]
+        [TableCell(method), *(TableCell(number(row[m], ".4g")) if m in row else MISSING for m in metrics)]
         for method, row in scores.items()
     ]
     return Table(name, f"{title}: scores", f"Source: {source}.", ["Method", *metrics], rows)

@@ -1,6 +1,7 @@
 """The paper's tables, from our runs, with the user's methods as extra columns."""
 
-from sfumato.report.catalogue import PAPER_METHODS, PAPER_METRICS, PEERS, PLUS
+from sfumato.registry.builtin import PEERS
+from sfumato.report.catalogue import PAPER_METHODS, PAPER_METRICS, PLUS
 from sfumato.report.document import Section
 from sfumato.report.scoreboard import Scoreboard
 from sfumato.report.tables import score_table, with_sizes

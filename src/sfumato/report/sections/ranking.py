@@ -8,7 +8,7 @@ from sfumato.report import comparisons
 from sfumato.report.catalogue import METRICS, SHIPPED, title
 from sfumato.report.comparisons import SIGNIFICANCE, PairedTest, Scores
 from sfumato.report.digits import number, p_text, row_style
-from sfumato.report.document import MISSING, Cell, Section, Table, Tone
+from sfumato.report.document import MISSING, Section, Table, TableCell, Tone
 from sfumato.report.formats.spreadsheet import csv_file
 from sfumato.report.marks import split_count
 from sfumato.report.scoreboard import Scoreboard
@@ -38,7 +38,7 @@ class Contest:
     scores: Scores
     tests: dict[tuple[str, str], PairedTest]  # each pair once
 
-    def cell(self, method: str, against: str) -> Cell:
+    def cell(self, method: str, against: str) -> TableCell:
         """`method` minus `against`, with its test."""
         sign, test = 1, self.tests.get((method, against))
         if test is None:
@@ -49,7 +49,7 @@ class Contest:
         style = row_style(self.metric, [comparisons.estimate(self.scores[against])])
         tone: Tone = "" if not test.significant else "good" if gap < 0 else "bad"
         text = number(gap, f"+{style}") + "*" * test.significant
-        return Cell(text, p_text(test.p_holm), split_count(test.gap.splits, splits), tone=tone)
+        return TableCell(text, p_text(test.p_holm), split_count(test.gap.splits, splits), tone=tone)
 
 
 def section(board: Scoreboard) -> Section:
@@ -103,7 +103,7 @@ def _average_ranks(board: Scoreboard, contests: dict[str, list[Contest]]) -> Tab
         fields = dict.fromkeys(tuple(comparisons.ranks(contest.scores)) for contest in found)
         for ranks in sorted((_ranks_among(field, found) for field in fields), key=len, reverse=True):
             group = groups.setdefault(tuple(ranks), f"set {len(groups) + 1}")
-            columns.append([Cell(f"{METRICS[metric].title}, {group}"), *_rank_cells(board, ranks)])
+            columns.append([TableCell(f"{METRICS[metric].title}, {group}"), *_rank_cells(board, ranks)])
     caption = [
         "1 is best. Each column ranks some methods among themselves, on the set of datasets that all of them"
         " have, so ranks compare within a column only. A failed cell counts as missing.",
@@ -112,7 +112,9 @@ def _average_ranks(board: Scoreboard, contests: dict[str, list[Contest]]) -> Tab
     return _by_method(board, "ranks", "Average ranks", " ".join(caption), columns)
 
 
-def _by_method(board: Scoreboard, name: str, heading: str, caption: str, columns: list[list[Cell]]) -> Table:
+def _by_method(
+    board: Scoreboard, name: str, heading: str, caption: str, columns: list[list[TableCell]]
+) -> Table:
     """A table with a row per contender. Each column is its label, then a cell for each of them."""
     return Table(name, heading, caption, ["", *map(title, board.contenders)], columns).transposed("Method")
 
@@ -127,14 +129,14 @@ def _ranks_among(field: tuple[str, ...], contests: list[Contest]) -> dict[str, d
     return {dataset: rank for dataset, rank in ranks.items() if len(rank) == len(field)}
 
 
-def _rank_cells(board: Scoreboard, ranks: dict[str, dict[str, float]]) -> list[Cell]:
+def _rank_cells(board: Scoreboard, ranks: dict[str, dict[str, float]]) -> list[TableCell]:
     field = next(iter(ranks.values()))
     means = {method: fmean(rank[method] for rank in ranks.values()) for method in field}
     cells = {}
     for method, mean in means.items():
         partial = sum(runs.partial for runs in board.runs_of([method], ranks))
         marks = f"({partial} partial)" if partial else ""
-        cells[method] = Cell(f"{mean:.2f}", marks=marks, bold=mean == min(means.values()))
+        cells[method] = TableCell(f"{mean:.2f}", marks=marks, bold=mean == min(means.values()))
     return [cells.get(method, MISSING) for method in board.contenders]
 
 
@@ -143,8 +145,10 @@ def _against_best(board: Scoreboard, metric: str, contests: list[Contest]) -> Ta
     for contest in contests:
         best = comparisons.leader(contest.scores)
         assert best is not None  # a contest has at least one pair
-        cells = [Cell("best", bold=True) if m == best else contest.cell(m, best) for m in board.contenders]
-        columns.append([Cell(contest.label), *cells])
+        cells = [
+            TableCell("best", bold=True) if m == best else contest.cell(m, best) for m in board.contenders
+        ]
+        columns.append([TableCell(contest.label), *cells])
     heading = f"{METRICS[metric].title}: each method against the best"
     caption = f"The mean difference from the best-ranked method on the dataset. {TEST_NOTE}"
     return _by_method(board, f"tests-{metric}", heading, caption, columns)
@@ -152,7 +156,10 @@ def _against_best(board: Scoreboard, metric: str, contests: list[Contest]) -> Ta
 
 def _newcomers(board: Scoreboard, metric: str, contests: list[Contest], newcomers: list[str]) -> Table:
     columns = [
-        [Cell(f"{method} on {contest.label}"), *(contest.cell(method, other) for other in board.contenders)]
+        [
+            TableCell(f"{method} on {contest.label}"),
+            *(contest.cell(method, other) for other in board.contenders),
+        ]
         for method in newcomers
         for contest in contests
         if method in contest.scores

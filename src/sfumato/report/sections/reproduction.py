@@ -4,7 +4,7 @@ from collections import Counter
 
 from sfumato.report.catalogue import METRICS, PAPER_METHODS, title
 from sfumato.report.digits import count, number, row_style
-from sfumato.report.document import MISSING, Cell, Picture, Section, Table, Tone
+from sfumato.report.document import MISSING, Picture, Section, Table, TableCell, Tone
 from sfumato.report.formats.spreadsheet import csv_file
 from sfumato.report.marks import Marks, gap_cell
 from sfumato.report.plots import differences
@@ -80,7 +80,9 @@ def _table(board: Scoreboard, metric: str, cells: list[Verdict]) -> Table:
     for dataset in dict.fromkeys(cell.dataset for cell in cells):
         row = {cell.method: cell for cell in cells if cell.dataset == dataset}
         style = row_style(metric, [cell.ours for cell in row.values() if cell.ours.splits])
-        rows.append([Cell(dataset), *(_cell(row[m], style, marks) if m in row else MISSING for m in methods)])
+        rows.append(
+            [TableCell(dataset), *(_cell(row[m], style, marks) if m in row else MISSING for m in methods)]
+        )
     notes = ["Each cell gives the verdict, then our mean vs the published mean."]
     notes += marks.notes
     if spiky := dict.fromkeys(cell.dataset for cell in cells if cell.rewards_spikes):
@@ -98,12 +100,14 @@ def _table(board: Scoreboard, metric: str, cells: list[Verdict]) -> Table:
     ).transposed("Method")
 
 
-def _cell(cell: Verdict, style: str, marks: Marks) -> Cell:
+def _cell(cell: Verdict, style: str, marks: Marks) -> TableCell:
     if cell.outcome == "failed":
         return gap_cell(cell.runs)
     theirs = number(cell.theirs.mean, ".2f" if cell.theirs.rounding else style)
     tone = "muted" if cell.runs.partial or cell.rewards_spikes else _TONES[cell.outcome]
-    return Cell(cell.outcome, f"{number(cell.ours.mean, style)} vs {theirs}", marks.of(cell.runs), tone=tone)
+    return TableCell(
+        cell.outcome, f"{number(cell.ours.mean, style)} vs {theirs}", marks.of(cell.runs), tone=tone
+    )
 
 
 def _dropout_caveat() -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from sfumato.datasets.uci import UCI
 from sfumato.report.catalogue import PAPER_METHODS, title
 from sfumato.report.digits import count
-from sfumato.report.document import MISSING, Cell, Section, Table
+from sfumato.report.document import MISSING, Section, Table, TableCell
 from sfumato.report.formats.text import clipped
 from sfumato.report.scoreboard import Runs, Scoreboard
 
@@ -30,7 +30,7 @@ def summary(board: Scoreboard) -> str:
 
 def section(board: Scoreboard) -> Section:
     rows = [
-        [Cell(title(method)), *(_cell(board.runs.get((method, dataset))) for dataset in board.datasets)]
+        [TableCell(title(method)), *(_cell(board.runs.get((method, dataset))) for dataset in board.datasets)]
         for method in board.methods
     ]
     caption = "Finished splits, of those that the dataset has, and whose runs they are."
@@ -56,11 +56,11 @@ def _cost(board: Scoreboard) -> list[str]:
     return [f"{part} runs of the paper's table took {spent}."]
 
 
-def _cell(runs: Runs | None) -> Cell:
+def _cell(runs: Runs | None) -> TableCell:
     if runs is None:
         return MISSING
     failed = f", {len(runs.errors)} failed" if runs.errors else ""
-    return Cell(
+    return TableCell(
         f"{runs.finished}/{runs.splits}",
         ("own" if runs.own else "reference") + failed,
         tone="bad" if runs.errors else "muted" if runs.partial else "",
@@ -72,7 +72,7 @@ def _failures(board: Scoreboard) -> Table:
     for (method, dataset), runs in sorted(board.runs.items()):
         for split, cause in runs.errors.items():
             splits.setdefault((title(method), dataset, clipped(cause, CAUSE_WIDTH)), []).append(str(split))
-    rows = [[*map(Cell, key), Cell(", ".join(numbers))] for key, numbers in splits.items()]
+    rows = [[*map(TableCell, key), TableCell(", ".join(numbers))] for key, numbers in splits.items()]
     caption = "The same command retries these runs; sfumato status gives each cause in full."
     return Table(
         "failures", "Failed runs", caption, ["Method", "Dataset", "Cause", "Splits"], rows, text_columns=4

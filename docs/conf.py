@@ -7,6 +7,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphin
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/*", "datasets/README.md", "report/README.md"]
 html_theme, html_title, html_show_copyright = "furo", "sfumato", False
+html_theme_options = {"light_css_variables": {"code-font-size": "66%"}}  # fits 110 columns
 myst_heading_anchors = 3
 smartquotes = False
 default_role = "literal"

@@ -26,16 +26,13 @@ QUICK = {
 WATCHED = """
 import os, time, sfumato
 from pathlib import Path
-from sfumato.registry.builtin import BUILTIN
-from sfumato.methods.wcrps import Wcrps
+from sfumato.methods.wcrps import WcrpsEnsemble
 from sfumato.training import checkpoint
 
 HERE = Path(__file__).parent
 
 @sfumato.register("watched")
-class Watched(Wcrps):
-    defaults = WcrpsEnsemble.defaults
-
+class Watched(WcrpsEnsemble):
     def fit(self, X, y, seeds, progress):
         def note(done):
             with (HERE / "fits").open("a") as log:

@@ -161,4 +161,4 @@ def test_costs_learn_from_the_references_timings(work, monkeypatch):
     times = {"mdn": {(timed.cell.checksum, timed.cell.rows): 2.0 * timed.cell.rows}}
     monkeypatch.setattr("sfumato.benchmarks.schedule._reference_seconds", lambda: times)
     assert [cost(timed), cost(other)] == pytest.approx([20 * 2 * timed.cell.rows, 20 * 2 * other.cell.rows])
-    assert cost(untimed) == pytest.approx(20 * untimed.entry.workload.seconds(untimed.cell.rows))
+    assert cost(untimed) == pytest.approx(20 * untimed.entry.load().workload.seconds(untimed.cell.rows))

@@ -79,6 +79,7 @@ def test_no_network_gives_one_line_with_the_remedy(tmp_path):
 
 
 def test_a_damaged_download_is_named_and_redone(server, tmp_path, caplog):
+    caplog.set_level("INFO")
     path = fetch(server.url, tmp_path)
     path.write_bytes(CONTENT[:-1])
     assert fetch(server.url, tmp_path).read_bytes() == CONTENT

@@ -91,7 +91,7 @@ def test_values_and_gradients(case, size, answered):
     wanted = [value for value in inputs if value is not None and value.requires_grad]
     with torch.set_grad_enabled(HAS_REGISTERS or "affine" not in case):
         fused = function(*inputs)
-    assert len(answered) == 1
+    assert answered - {"noise:uniform"}  # which the layers around the head start from
     with plain_definitions():
         plain = function(*inputs)
     assert_close(fused, plain)

@@ -10,10 +10,9 @@ from click.testing import CliRunner
 from sfumato.cli import main
 from sfumato.errors import InputError
 from sfumato.report import publish as publishing
-from sfumato.report.document import TableCell
 from sfumato.report.plots.calibration import mean_curves
 from sfumato.report.publish import MANIFEST, publish
-from sfumato.results.record import SCORES, Record
+from sfumato.results.record import SCORES, Cell, Record
 from sfumato.results.store import Store
 
 
@@ -26,7 +25,7 @@ def contents(folder):
 @pytest.fixture
 def workdir(tmp_path, runs, around):
     for method, mean in (("wcrps", 1), ("mine", 2)):
-        cell = TableCell(method, "1", {}, 0, "yacht", "checksum", 308, 20, None)
+        cell = Cell(method, "1", {}, 0, "yacht", "checksum", 308, 20, None)
         for row in runs(method, "yacht", around(mean, n=4)):
             scores = {name: row.get(name) for name in SCORES}
             Store(tmp_path).save(Record(cell, row["split"], scores=scores, pit_curve=row["pit_curve"]))

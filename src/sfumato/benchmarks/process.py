@@ -5,14 +5,14 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing import Pipe
+from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
 
 import cloudpickle
 import psutil
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.externals.loky.backend.process import LokyProcess
 
 from sfumato.benchmarks.job import Ended, Job, Message
@@ -99,7 +99,7 @@ class Worker:
     def _launch(self) -> None:
         self._pipe, far_end = Pipe()
         variables = ONE_THREAD | ({} if self.card is None else {"CUDA_VISIBLE_DEVICES": self.card})
-        with far_end, _ignoring_ctrl_c():
+        with far_end, _holding_ctrl_c():
             process = LokyProcess(target=_serve, args=(far_end,), env=variables)
             process.start()
             multiprocessing.process._children.discard(process)  # type: ignore[attr-defined]  # or exit waits for it
@@ -115,16 +115,18 @@ class Worker:
 
 
 @contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    """Children started inside ignore it from their first moment. It is for the parent, which stops them."""
-    if threading.current_thread() is not threading.main_thread():
+def _holding_ctrl_c() -> Iterator[None]:
+    """Children started inside never get it. It is for the parent, which gets it afterwards and stops them."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
         yield
         return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for tracker in (resource_tracker, loky_tracker):  # starting one would let the signal through again
+        tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(parent: Connection) -> None:

@@ -18,7 +18,7 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dask]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dask,peers,tabicl,tabpfn]"
 	touch $@
 
 demo reproduce: $(READY)

@@ -14,9 +14,9 @@ import pandas as pd
 import torch
 
 from sfumato import GaussianMixture, kde
-from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Split
+from sfumato.datasets.suite import paper_suite
 from sfumato.methods.base import Method
 from sfumato.methods.network import FIT_SHARE
 from sfumato.registry.lookup import find

@@ -26,8 +26,8 @@ from torchnaut import crps as naut
 from torchnaut import kde as naut_kde
 
 from sfumato import kde
-from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets import catalogue
+from sfumato.datasets.suite import paper_suite
 from sfumato.methods.base import Method
 from sfumato.registry.lookup import find
 from sfumato.scoring import crps, energy_score
@@ -37,7 +37,7 @@ SPLITS_AT_ONCE = {"yacht": 20, "boston": 20, "kin8nm": 10}  # as the runner batc
 
 
 def training_rows(name: str, device: str) -> tuple[np.ndarray, np.ndarray]:
-    dataset = catalogue.load(name, Path(), ())
+    dataset = catalogue.load(name, Path())
     splits = [dataset.split(index) for index in range(SPLITS_AT_ONCE[name] if device == "cpu" else 20)]
     return np.stack([split.X_train for split in splits]), np.stack([split.y_train for split in splits])
 

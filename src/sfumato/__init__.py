@@ -7,12 +7,17 @@ __version__ = "0.3.0"
 
 _HOMES = {
     "GaussianMixture": "forecasts.distributions",
+    "Histogram": "forecasts.piecewise",
     "InputError": "errors",
+    "Quantiles": "forecasts.piecewise",
     "Regressor": "estimator",
     "Samples": "forecasts.distributions",
     "crps_scorer": "estimator",
     "kde": "forecasts.distributions",
     "load": "estimator",
+    "load_forecasts": "results.stored",
+    "load_scores": "results.scores",
+    "metric": "registry.plugins",
     "register": "registry.plugins",
 }
 __all__ = list(_HOMES)

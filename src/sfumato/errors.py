@@ -36,3 +36,6 @@ def about(subject: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error
+
+
+CROSSED = "the quantiles of {} row(s) crossed, and were sorted"

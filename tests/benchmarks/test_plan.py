@@ -5,9 +5,10 @@ import pytest
 
 from sfumato.benchmarks.plan import Request, plan
 from sfumato.benchmarks.schedule import cost, schedule
-from sfumato.benchmarks.suite import read_suite
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Dataset
+from sfumato.datasets.splits import RandomSplits
+from sfumato.datasets.suite import read_suite
 from sfumato.datasets.uci import UCI
 from sfumato.errors import InputError
 
@@ -17,11 +18,15 @@ def loaded(monkeypatch):
     """Datasets of the right size with no content, and a list of those that were asked for."""
     names = []
 
-    def load(name, workdir, targets, options):
+    def load(name, workdir, options, tables):
         names.append(name)
         shape = (UCI[name].rows, UCI[name].features) if name in UCI else (500_000, 90)
         return Dataset(
-            name, np.broadcast_to(0.0, shape), np.zeros(shape[0]), name, catalogue.split_count(name)
+            name,
+            np.broadcast_to(0.0, shape),
+            np.zeros(shape[0]),
+            name,
+            RandomSplits(5 if name == "protein" else 20),
         )
 
     monkeypatch.setattr(catalogue, "load", load)

@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 from sfumato.datasets import catalogue, generated
-from sfumato.datasets.dataset import Dataset, split_rows
+from sfumato.datasets.dataset import Dataset
+from sfumato.datasets.splits import RandomSplits
 from sfumato.datasets.uci import UCI
 from sfumato.errors import InputError
 
@@ -18,13 +19,13 @@ PUBLISHED_FIRST_TEST_ROWS = {
 
 @pytest.mark.parametrize(("name", "first"), PUBLISHED_FIRST_TEST_ROWS.items())
 def test_splits_are_the_published_ones(name, first):
-    assert split_rows(UCI[name].rows, 0)[1][:3].tolist() == first
+    assert RandomSplits().cut(UCI[name].rows, 0)[1][:3].tolist() == first
 
 
 def test_splits_are_successive_permutations_of_one_generator():
     generator = np.random.RandomState(1)
     for index in range(20):
-        train, test = split_rows(308, index)
+        train, test = RandomSplits().cut(308, index)
         assert len(test) == 31
         np.testing.assert_array_equal(np.r_[train, test], generator.permutation(308))
     assert sum(spec.splits for spec in UCI.values()) == 165
@@ -50,7 +51,7 @@ def test_bimodal_data_follow_their_stated_law():
 def test_test_rows_do_not_shape_a_frames_encoding():
     frame = pd.DataFrame({"x": np.r_[np.nan, np.arange(49.0)]})
     changed = frame.copy()
-    changed.loc[split_rows(50, 0)[1], "x"] = 1e6
+    changed.loc[RandomSplits().cut(50, 0)[1], "x"] = 1e6
     before, after = (Dataset("d", features, np.arange(50.0), "").split(0) for features in (frame, changed))
     np.testing.assert_array_equal(before.X_train, after.X_train)
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from sfumato.benchmarks import runner
-from sfumato.benchmarks.suite import read_suite
+from sfumato.datasets.suite import read_suite
 from sfumato.registry.lookup import find
 
 ROOT = Path(__file__).parents[2]

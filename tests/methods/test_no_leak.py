@@ -7,7 +7,7 @@ import pytest
 from sfumato.benchmarks.execution import execute
 from sfumato.benchmarks.job import Result
 from sfumato.benchmarks.plan import Request, plan
-from sfumato.datasets.dataset import split_rows
+from sfumato.datasets.splits import RandomSplits
 from sfumato.registry.builtin import BUILTIN
 
 
@@ -16,7 +16,7 @@ def test_changing_test_targets_changes_no_prediction(name, quick):
     settings = vars(quick(name).settings)
     (job,) = plan(Request([name], ["bimodal"], [0], settings), Path())
     y = job.dataset.y.copy()
-    y[split_rows(len(y), 0)[1]] += 3
+    y[RandomSplits().cut(len(y), 0)[1]] += 3
     said = []
     for data in (job.dataset, replace(job.dataset, y=y)):
         execute(replace(job, dataset=data), "cpu", said.append)

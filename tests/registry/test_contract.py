@@ -13,6 +13,7 @@ SHORTENED = {
     "learning_rate": 0.03,
     "effort": 0.02,
     "max_rounds": 40,
+    "trees": 30,
     "tuning_rows": 60,
     "test_draws": 20,
     "validation_draws": 10,
@@ -21,7 +22,7 @@ SHORTENED = {
 EXCEPTIONS = {"dropout": {"batch_size": 16}, "pbp-mv": {"max_epochs": 2}}
 
 
-@pytest.mark.parametrize("name", [*BUILTIN, *PEERS])
+@pytest.mark.parametrize("name", [name for name in (*BUILTIN, *PEERS) if name not in ("tabpfn", "tabicl")])
 def test_every_method_keeps_the_contract(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     entry = find(name)
@@ -33,7 +34,7 @@ def test_every_method_keeps_the_contract(name, tmp_path, monkeypatch):
     settings = {key: value for key, value in SHORTENED.items() if key in entry.resolve({})}
     verdicts = dict(check_contract(entry, settings | EXCEPTIONS.get(name, {}), "cpu"))
     assert {clause: problem for clause, problem in verdicts.items() if problem} == {}
-    assert len(verdicts) == (5 if name == "marginal" else 6)
+    assert len(verdicts) == (6 if name == "marginal" else 7)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -46,6 +47,7 @@ def test_check_passes_a_sound_method(work):
     [
         ("samples.T", "gave shape (1000, 60) for 60 rows; expected (60, 1000)"),
         ("samples * np.nan", "NaN"),
+        ("np.quantile(samples, np.arange(1, 11) / 11, 1).T.repeat(100, 1)", "sfumato.Quantiles"),
         ("1 / 0", "ZeroDivisionError: division by zero (faulty.py, line"),
         ("samples + np.random.default_rng().random()", "two fits with one seed"),
         ("(samples - samples.mean()) / samples.std()", "original units"),

@@ -14,7 +14,7 @@ from sfumato.results import figures
 from sfumato.results.frames import to_frame
 from sfumato.results.record import Record
 from sfumato.results.reference import export, reference_rows
-from sfumato.results.scores import own_scores
+from sfumato.results.scores import load_scores
 from sfumato.results.store import Store
 
 HERE = Path(__file__).parent
@@ -42,7 +42,9 @@ def test_a_record_keeps_its_place_in_the_store_and_has_gaps_for_newer_scores(tmp
     folder.mkdir(parents=True)
     (folder / "0.json").write_bytes(data)
     assert Store(tmp_path).is_finished(Record.from_json(data).cell, 0)
-    assert own_scores(tmp_path)[["crps", "mae"]].isna().to_numpy().tolist() == [[False, True]]
+    assert load_scores(tmp_path, reference=False)[["crps", "mae"]].isna().to_numpy().tolist() == [
+        [False, True]
+    ]
 
 
 def test_a_reference_keeps_its_scores_as_it_grows(tmp_path):

@@ -9,6 +9,8 @@ from markdown_it import MarkdownIt
 
 from sfumato.report.formats import latex
 from sfumato.report.render import compose, report_files
+from sfumato.report.scoreboard import scoreboard
+from sfumato.results.scores import load_scores
 
 NAMES = [
     "a_b&c%|<x>",
@@ -52,9 +54,10 @@ def test_no_name_reaches_a_path(files):
 def test_the_page_shows_names_as_text_and_needs_no_other_file(files):
     page = Page(files["index.html"].decode())
     assert page.texts >= {*NAMES, "two lines <b> 100%"}
-    assert not page.tags & {"script", "x", "b"}
+    assert not page.tags & {"x", "b"}
+    assert files["index.html"].count(b"<script") == 1  # our own
     assert all(link.startswith(("#", "data:")) for link in page.links)
-    assert sum(link.startswith("data:image/png") for link in page.links) == 2
+    assert sum(link.startswith("data:image/png") for link in page.links) == 3
 
 
 def test_markdown_shows_names_as_text(files):
@@ -98,3 +101,19 @@ def test_each_table_and_caption_compiles_with_booktabs_alone(files, tmp_path):
     pdflatex(
         tmp_path, rb"\documentclass{article}\usepackage{booktabs}\begin{document}" + body + rb"\end{document}"
     )
+
+
+@needs_latex
+@pytest.mark.parametrize("source", ["awkward names", "the reference"])
+def test_every_table_fits_a_papers_width_in_small_type(files, source, tmp_path):
+    if source == "the reference":
+        files = report_files(compose(scoreboard(load_scores(tmp_path), powers={"auto": None})))
+    tables = {path: text for path, text in files.items() if re.fullmatch(r"tables/.*\.tex", path)}
+    body = b"".join(rb"\sbox0{%b}\typeout{WIDTH \the\wd0}" % text for text in tables.values())
+    pdflatex(
+        tmp_path,
+        rb"\documentclass{article}\usepackage{booktabs}\begin{document}" + body + rb".\end{document}",
+    )
+    widths = map(float, re.findall(r"WIDTH (\S+)pt", (tmp_path / "main.log").read_text("latin-1")))
+    assert {path: width for path, width in zip(tables, widths, strict=True) if width > 5.5 * 72.27} == {}
+    assert not any(re.search(rb"scriptsize|footnotesize|tiny|resizebox", text) for text in tables.values())

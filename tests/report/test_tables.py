@@ -149,3 +149,19 @@ def test_an_unknown_name_is_refused_with_the_choices(runs, board_of, kind, choic
 def test_a_choice_that_leaves_nothing_is_refused(runs, report_of):
     with pytest.raises(InputError, match="no scores"):
         report_of(runs("mdn", "yacht", [1]), runs("gp", "wine", [1]), methods=["mdn"], datasets=["wine"])
+
+
+def test_names_powers_and_the_order_of_columns(runs, report_of, lookup):
+    cells = [
+        runs(method, name, [0.000162, 0.000172]) for method in ("mdn", "wcrps") for name in ("naval", "yacht")
+    ]
+    choice = {
+        "names": {"wcrps": "Ours", "naval": "Naval"},
+        "powers": {"auto": None, "yacht": -3},
+        "sizes": False,
+    }
+    table = lookup(report_of(*cells, methods=["wcrps,mdn"], **choice), "rmse")
+    assert {name: [(heading, cell.text) for heading, cell in row.items()] for name, row in table.items()} == {
+        "Naval (×10⁻⁴)": [("Ours", "1.67"), ("MDN", "1.67")],
+        "yacht (×10⁻³)": [("Ours", "0.167"), ("MDN", "0.167")],
+    }

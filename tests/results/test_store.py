@@ -8,11 +8,11 @@ import pytest
 
 from sfumato.benchmarks import runner
 from sfumato.datasets import catalogue
-from sfumato.datasets.dataset import split_rows
+from sfumato.datasets.splits import RandomSplits
 from sfumato.results import scores as scores_module
 from sfumato.results.forecasts import decode
 from sfumato.results.record import SCORES
-from sfumato.results.scores import load_scores, own_scores
+from sfumato.results.scores import load_scores
 from sfumato.results.store import Store
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -93,7 +93,7 @@ def test_a_failure_never_replaces_a_result(work):
     work.run("linear")
     store = Store(work.path)
     store.save(replace(store.current()[0][0], error="in another run"))
-    assert own_scores(work.path)["error"].tolist() == [None, None]
+    assert load_scores(work.path, reference=False)["error"].tolist() == [None, None]
 
 
 @pytest.mark.parametrize("name", ["a_b&c%|<x>", "../../../x", "..", "=SUM(A1)"])
@@ -101,7 +101,7 @@ def test_names_stay_text(work, name):
     work.add_linear(name, file="odd.py")
     work.run(name)
     assert len(work.records()) == len(list(work.path.parent.rglob("*.json"))) == 2
-    assert set(own_scores(work.path)["method"]) == {name}
+    assert set(load_scores(work.path, reference=False)["method"]) == {name}
     assert set(work.results()["method"]) == {"'=SUM(A1)" if name.startswith("=") else name}
 
 
@@ -133,7 +133,7 @@ def test_other_data_under_one_name_get_their_own_row(work):
 
 def test_splits_that_encode_to_other_widths_share_a_job(work):
     frame = table()
-    frame.loc[split_rows(60, 0)[1][0], "x"] = np.nan  # a training row in split 1 alone
+    frame.loc[RandomSplits().cut(60, 0)[1][0], "x"] = np.nan  # a training row in split 1 alone
     path = work.path / "data.csv"
     frame.to_csv(path, index=False)
     dataset = catalogue.load(str(path), work.path, ["y"])
@@ -170,7 +170,7 @@ def test_the_reference_fills_in_what_was_not_run(work, tmp_path, monkeypatch):
     assert linear["settings"] == {"spread": 1.0}
     assert linear["environments"][0].keys() == {"device", "hardware", "versions", "commit"}
 
-    own, shipped = own_scores(work.path), load_scores(tmp_path / "empty")
+    own, shipped = load_scores(work.path, reference=False), load_scores(tmp_path / "empty")
     inexact = ["source", "seconds", "cpu_seconds", "pit_curve"]
     pd.testing.assert_frame_equal(shipped.drop(columns=inexact), own.drop(columns=inexact), rtol=1e-14)
     np.testing.assert_allclose(shipped["pit_curve"].tolist(), own["pit_curve"].tolist(), atol=1e-5)

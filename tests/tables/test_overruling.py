@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from sfumato.datasets import catalogue
-from sfumato.datasets.dataset import split_rows
+from sfumato.datasets.splits import RandomSplits
 from sfumato.errors import InputError
 from sfumato.tables.files import read_dataset, read_features
 from sfumato.tables.options import Options
@@ -119,7 +119,7 @@ def test_many_names_over_short_rows_are_refused(write):
 def test_test_rows_do_not_shape_a_benchmarks_features(write, tmp_path):
     table = pd.DataFrame({"x": np.arange(40) % 5, "code": "7", "y": np.arange(40.0)}).astype({"x": str})
     clean = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, ["y"]).split(0)
-    table.loc[split_rows(40, 0)[1], ["x", "code"]] = [[f"word{n}", "8"] for n in range(4)]
+    table.loc[RandomSplits().cut(40, 0)[1], ["x", "code"]] = [[f"word{n}", "8"] for n in range(4)]
     changed = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, ["y"]).split(0)
     np.testing.assert_array_equal(changed.X_train, clean.X_train)
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from sfumato.benchmarks.suite import paper_suite
+from sfumato.datasets.suite import paper_suite
 from sfumato.datasets.uci import UCI
 from sfumato.methods.plus import recipe
 from sfumato.methods.plus.network import PlusNetwork

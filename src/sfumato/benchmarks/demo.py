@@ -8,8 +8,8 @@ import numpy as np
 
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import Request, plan
-from sfumato.benchmarks.suite import paper_suite
 from sfumato.datasets.generated import bimodal_law
+from sfumato.datasets.suite import paper_suite
 from sfumato.forecasts.distributions import GaussianMixture
 from sfumato.registry.entry import Entry
 from sfumato.results.store import Store

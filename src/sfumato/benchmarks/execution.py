@@ -2,6 +2,7 @@
 
 import random
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -12,11 +13,14 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from sfumato.benchmarks.job import Ended, Job, Message, Result
-from sfumato.benchmarks.metrics import evaluate
+from sfumato.benchmarks.outcome import outcome
+from sfumato.benchmarks.tuning import Tuned, candidates
 from sfumato.datasets.dataset import Split
 from sfumato.errors import describe_error
+from sfumato.forecasts.piecewise import CrossingQuantiles
 from sfumato.methods.base import Method, Progress
-from sfumato.results import environment, forecasts
+from sfumato.methods.structure import Structure
+from sfumato.results import environment
 from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.record import Record
 from sfumato.training.checkpoint import checkpoints, resumable
@@ -41,11 +45,12 @@ def execute(job: Job, device: str | None, send: Send) -> None:
 
 
 def _run(job: Job, device: str, send: Send) -> None:
-    # A file's categories can encode to another width in another split, and padding would change results.
-    by_width: dict[int, dict[int, Split]] = defaultdict(dict)
+    # A table's categories can encode to another width in another split, and padding would change results.
+    alike: dict[tuple, dict[int, Split]] = defaultdict(dict)
     for index in job.splits:
-        split = job.dataset.split(index)
-        by_width[split.X_train.shape[1]][index] = split
+        split = job.dataset.split(index, job.entry.takes_frames)
+        alone = bool(job.dataset.relations(index)) and index + 1
+        alike[split.X_train.shape, split.columns, alone][index] = split
     done, before = job.checkpoint.done if job.checkpoint else 0.0, 0
 
     def report(size: int, fraction: float) -> None:
@@ -55,7 +60,7 @@ def _run(job: Job, device: str, send: Send) -> None:
 
     saved = job.checkpoint.state if job.checkpoint else None
     with checkpoints(saved, lambda state: send(Checkpoint(job.splits, done, state))):
-        for splits in by_width.values():
+        for splits in alike.values():
             if not job.recorded.issuperset(splits):
                 _run_together(job, splits, device, partial(report, len(splits)), send)
             before += len(splits)
@@ -64,22 +69,32 @@ def _run(job: Job, device: str, send: Send) -> None:
 def _run_together(job: Job, splits: dict[int, Split], device: str, progress: Progress, send: Send) -> None:
     indices, seeds = list(splits), [job.seed(index) for index in splits]
     _seed_global_generators(seeds[0])
-    method = job.entry.create(job.cell.settings, device)
+    tuned = candidates(job.cell.settings) != [{}]
+    method = (
+        Tuned(job.entry, job.cell.settings, device) if tuned else job.entry.create(job.cell.settings, device)
+    )
+    first = splits[indices[0]]
+    method.columns = first.columns
+    order: Any = slice(None)
+    if related := job.dataset.relations(indices[0]):
+        order, method.structure = Structure.arrange(
+            len(first.y_train), np.random.default_rng(seeds[0]), **related
+        )
     clock = _Clock({index for index in splits if index not in job.recorded})
 
     def record(position: int) -> None:
         if (index := indices[position]) not in clock.waiting:
             return
         clock.charge(clock.waiting)
-        outcome = _score(job, method, position, splits[index], seeds[position])
-        stored = outcome.pop("forecasts", None)
-        outcome["seconds"], outcome["cpu_seconds"] = clock.finish(index)
-        outcome["epochs"] = int(method.epochs[position]) if len(method.epochs) else None
-        send(Result(Record(job.cell, index, environment=environment.describe(device), **outcome), stored))
+        fields, stored = _score(job, method, position, splits[index], seeds[position])
+        fields["seconds"], fields["cpu_seconds"] = clock.finish(index)
+        fields["epochs"] = int(method.epochs[position]) if len(method.epochs) else None
+        fields["tuning"] = method.tuning[position] if isinstance(method, Tuned) else None
+        send(Result(Record(job.cell, index, environment=environment.describe(device), **fields), stored))
 
     method.on_fitted = record  # type: ignore[method-assign, assignment]
-    X = _stack([split.X_train for split in splits.values()])
-    y = _stack([split.y_train for split in splits.values()])
+    X = _stack([split.X_train[order] for split in splits.values()])
+    y = _stack([split.y_train[order] for split in splits.values()])
     with resumable(clock, "clock", indices):
         method.fit(X, y, seeds, progress)
         for position in range(len(splits)):
@@ -120,26 +135,19 @@ def _stack(arrays: list[np.ndarray]) -> np.ndarray:
     return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)  # a large split comes alone: no copy
 
 
-def _score(job: Job, method: Method, position: int, split: Split, seed: int) -> dict[str, Any]:
-    """The record's fields that come from predicting, and the forecasts. An error fails this split alone."""
-    parts = []
-
-    def predict(X: np.ndarray) -> Any:
-        predicted = method.predict(position, X)
-        parts.append(forecasts.compact(predicted))
-        return predicted
-
+def _score(job: Job, method: Method, position: int, split: Split, seed: int) -> tuple[dict[str, Any], Any]:
+    """An error fails this split alone."""
     try:
-        outcome = vars(evaluate(predict, split.X_test, split.y_test, step=job.dataset.step, seed=seed))
-        outcome["forecasts"] = forecasts.encode(parts, split.y_test)
-        if probe := job.dataset.probe:
-            grid = np.tile(probe.grid, (len(probe.X), 1))
-            outcome["densities"] = np.exp(predict(probe.X).rescaled(0, 1).log_prob(grid)).round(5).tolist()
+        with warnings.catch_warnings(record=True, action="always", category=CrossingQuantiles) as caught:
+            fields, stored = outcome(partial(method.predict, position), split, job.dataset, seed)
     except Exception as error:
         if _is_out_of_memory(error):
             raise
-        return {"error": describe_error(error)}
-    return outcome
+        return {"error": describe_error(error)}, None
+    crossed = sum(
+        each.message.args[0] for each in caught or () if isinstance(each.message, CrossingQuantiles)
+    )
+    return fields | {"crossed": crossed}, stored
 
 
 def _seed_global_generators(seed: int) -> None:

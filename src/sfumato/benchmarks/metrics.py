@@ -7,10 +7,12 @@ import numpy as np
 
 from sfumato.errors import InputError
 from sfumato.forecasts.distributions import Distribution, kde
-from sfumato.joint import JointDistribution
+from sfumato.joint import ENERGY_DRAWS, JointDistribution
 from sfumato.results.record import OPTIONAL_SCORES, PIT_LEVELS
+from sfumato.scoring import energy_score
 
 KDE_DRAWS = 5000
+MAX_EXACT_ENERGY = 1024  # samples; the score of more is estimated without bias from 1,000 draws
 _ROWS_AT_ONCE = 256
 
 
@@ -27,14 +29,15 @@ def evaluate(
     *,
     step: float | None = None,
     seed: int = 0,
+    sds: np.ndarray | None = None,
 ) -> Evaluation:
     """Score predict(X) at y [N] or [N, D]. `step` is the spacing of a target that lies on a grid.
 
     With several targets, `energy` scores them jointly and every other score is the mean over the targets.
+    `energy_scaled` is that of the targets divided by `sds`.
     """
     random = np.random.default_rng(seed)
-    chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(y), _ROWS_AT_ONCE)]
-    parts = [_row_scores(predict(X[rows]), y[rows], step, random) for rows in chunks]
+    parts = [_row_scores(predict(X[rows]), y[rows], step, random, sds) for rows in row_chunks(len(y))]
     rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     curve = (rows.pop("pit").reshape(-1, 1) <= PIT_LEVELS).mean(0)
     scores = {
@@ -46,11 +49,29 @@ def evaluate(
     return Evaluation(dict.fromkeys(OPTIONAL_SCORES) | scores, curve.tolist())
 
 
+def row_chunks(rows: int) -> list[slice]:
+    return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, rows, _ROWS_AT_ONCE)]
+
+
+def target_sds(y: np.ndarray) -> np.ndarray:
+    return np.where(np.ptp(y, axis=0) > 0, y.std(0), 1)
+
+
+def energy(predicted: JointDistribution, y: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    """The energy score [N] of the targets divided by sds [D]."""
+    centre = y.mean(0)
+    scaled, targets = predicted.rescaled(-centre / sds, 1 / sds), (y - centre) / sds
+    if scaled.weights.shape[-1] <= MAX_EXACT_ENERGY:
+        return scaled.energy_score(targets)
+    return energy_score(scaled.sample(ENERGY_DRAWS).astype(np.float32), targets, fair=True)
+
+
 def _row_scores(
     predicted: Distribution | JointDistribution,
     y: np.ndarray,
     step: float | None,
     random: np.random.Generator,
+    sds: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     shape = (
         (*predicted.shape, predicted.targets) if isinstance(predicted, JointDistribution) else predicted.shape
@@ -61,7 +82,8 @@ def _row_scores(
     if isinstance(predicted, JointDistribution):
         parts = [_row_scores(predicted.marginal(i), y[:, i], step, random) for i in range(predicted.targets)]
         scores = {name: np.stack([part[name] for part in parts], 1) for name in parts[0]}
-        return scores | {"energy": predicted.energy_score(y)}
+        scaled = {} if sds is None else {"energy_scaled": energy(predicted, y, sds)}
+        return scores | {"energy": energy(predicted, y, np.ones(y.shape[1]))} | scaled
     draw_seed, pit_seed = random.integers(2**32, size=2).tolist()
     lower, quartile1, median, quartile3, upper = predicted.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).T
     crps_left, crps_right = predicted.tail_crps(y).T

@@ -13,9 +13,10 @@ from sfumato.benchmarks.process import POLL_SECONDS
 from sfumato.benchmarks.progress import ProgressBar
 from sfumato.benchmarks.schedule import schedule
 from sfumato.benchmarks.workers import LocalWorkers, Workers
+from sfumato.errors import CROSSED
 from sfumato.results.checkpoint import Checkpoint
 from sfumato.results.record import Cell, Record
-from sfumato.results.reference import complete_splits, reference_dir
+from sfumato.results.reference import complete_splits
 from sfumato.results.store import Store
 
 REPORTING_SHARE = 0.05  # the most of the time that `on_saved` may take
@@ -45,7 +46,7 @@ def run(
     store.sweep()
     for cell in cells:
         store.select(cell.cell)
-    known = complete_splits(reference_dir()) if from_reference else set()
+    known = complete_splits() if from_reference else set()
     pending = [job for cell in cells for job in _unfinished(cell, store, known)]
     wanted, left = (sum(len(job.pending) for job in jobs) for jobs in (cells, pending))
     log.info("%d splits to run, %d already finished", left, wanted - left)
@@ -149,7 +150,7 @@ class _Session:
 
 
 def _name(cell: Cell) -> str:
-    return f"{cell.method} on {cell.dataset}"
+    return f"{cell.method} on {cell.dataset}" + f", seed {cell.seed}" * bool(cell.seed)
 
 
 def _summary(records: list[Record]) -> str:
@@ -160,4 +161,6 @@ def _summary(records: list[Record]) -> str:
         f"{score} {fmean(record.scores[score] or 0 for record in records):.4g}"
         for score in ("nll", "rmse", "crps")
     )
-    return f"{', '.join(means)} over {len(records)} split{'s' * (len(records) > 1)}"
+    crossed = sum(record.crossed for record in records)
+    sorting = f"; {CROSSED.format(crossed)}" if crossed else ""
+    return f"{', '.join(means)} over {len(records)} split{'s' * (len(records) > 1)}{sorting}"

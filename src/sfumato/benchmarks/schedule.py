@@ -9,7 +9,7 @@ from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import is_loadable
 from sfumato.benchmarks.workers import Workers, device_of
 from sfumato.methods.base import Workload
-from sfumato.results.reference import reference_dir, reference_rows
+from sfumato.results.reference import all_reference_rows
 
 MAX_BLOCK_VALUES = 30_000_000  # of features in one job: 240 MB a copy, which keeps a job well under 4 GB
 MAX_BLOCK_ROWS_ON_CPU = 120_000  # larger blocks gain no speed there
@@ -17,7 +17,7 @@ MAX_BLOCK_ROWS_ON_CPU = 120_000  # larger blocks gain no speed there
 
 def cost(job: Job) -> float:
     """The core-seconds that its splits are likely to take, from their start."""
-    return _split_seconds(job) * len(job.splits)
+    return _split_seconds(job) * len(job.splits) * _fits(job)
 
 
 def schedule(cells: list[Job], workers: Workers) -> list[Job]:
@@ -32,6 +32,11 @@ def schedule(cells: list[Job], workers: Workers) -> list[Job]:
     return jobs
 
 
+def _fits(job: Job) -> int:
+    count = math.prod(len(value["tune"]) for value in job.cell.settings.values() if isinstance(value, dict))
+    return count + (count > 1)
+
+
 def _workload(job: Job) -> Workload:
     return getattr(is_loadable(job.entry) and job.entry.load(), "workload", Workload())
 
@@ -41,7 +46,7 @@ def _split_seconds(job: Job) -> float:
     guess, timed = _workload(job).seconds, _reference_seconds().get(job.entry.name, {})
     if (key := (job.cell.checksum, job.cell.rows)) in timed:
         return timed[key]
-    return guess(job.cell.rows) * median(
+    return guess(job.dataset.used_rows) * median(
         [seconds / guess(rows) for (_, rows), seconds in timed.items()] or [1]
     )
 
@@ -50,7 +55,7 @@ def _split_seconds(job: Job) -> float:
 def _reference_seconds() -> dict[str, dict[tuple[str, int], float]]:
     """The mean for one split, by method, and then by the data's checksum and rows."""
     times: dict[str, dict[tuple[str, int], list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in reference_rows(reference_dir()):
+    for row in all_reference_rows():
         seconds = row["seconds"] if math.isnan(row["cpu_seconds"]) else row["cpu_seconds"]
         times[row["method"]][row["checksum"], row["rows"]].append(max(seconds, 0.001))
     return {method: {key: fmean(all_) for key, all_ in cells.items()} for method, cells in times.items()}
@@ -63,5 +68,5 @@ def _largest_block(job: Job, device: str) -> int:
     if device != "cuda":
         if _workload(job).fills_a_core:
             return 1
-        block = min(block, MAX_BLOCK_ROWS_ON_CPU // job.dataset.rows)
+        block = min(block, MAX_BLOCK_ROWS_ON_CPU // job.dataset.used_rows)
     return max(1, block)

@@ -23,7 +23,7 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
     from sfumato.datasets.generated import BIMODAL_PROBE
     from sfumato.report.demo import draw_densities, summary
     from sfumato.results.files import write_atomic
-    from sfumato.results.scores import own_scores
+    from sfumato.results.scores import load_scores
     from sfumato.results.store import Store
 
     folder = workdir / "demo"
@@ -35,7 +35,7 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
     cells, store = demo_cells(methods, workdir), Store(folder)
     with runner.open_workers(device, jobs) as workers:
         failures = runner.run(cells, store, workers)
-    tables = summary(own_scores(folder))
+    tables = summary(load_scores(folder, reference=False))
     click.echo(tables)
     write_atomic(folder / "scores.md", tables)
     exit_if_failed(failures)

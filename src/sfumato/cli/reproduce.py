@@ -44,7 +44,7 @@ def reproduce(
     """
     from sfumato.benchmarks import runner
     from sfumato.benchmarks.plan import Request, plan
-    from sfumato.benchmarks.suite import paper_suite
+    from sfumato.datasets.suite import paper_suite
     from sfumato.report.render import write_report
     from sfumato.results.store import Store
     from sfumato.training.devices import choose_device

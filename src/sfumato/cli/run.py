@@ -1,27 +1,22 @@
 """`sfumato run`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sfumato.cli import options
 
+if TYPE_CHECKING:
+    from sfumato.datasets.suite import Suite
+
 
 @click.command()
 @options.methods_option
-@options.datasets_option
-@click.option("--target", "targets", multiple=True, metavar="COLUMN", help="What to predict in a file.")
-@options.splits_option
+@options.data_options
 @options.set_option
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Any but 0 is a variant.")
-@click.option(
-    "--suite",
-    "suite_path",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A TOML file of methods, datasets and settings.",
-)
-@options.reading_options(options.COLUMN_OPTIONS + options.SPELLING_OPTIONS)
+@options.tune_option
+@options.seeds_option
 @options.from_reference_option
 @options.device_option
 @options.jobs_option
@@ -30,7 +25,9 @@ from sfumato.cli import options
 def run(
     methods: list[str],
     datasets: list[str],
-    suite_path: Path | None,
+    suite: "Suite",
+    overrides: dict[str, Any],
+    grid: dict[str, Any],
     from_reference: bool,
     device: str | None,
     jobs: int | None,
@@ -42,18 +39,21 @@ def run(
 
     Finished splits are kept, so the same command resumes an interrupted run and retries failures.
     """
-    from sfumato.benchmarks import runner
+    from sfumato.benchmarks import rescoring, runner
     from sfumato.benchmarks.plan import Request, plan
-    from sfumato.benchmarks.suite import Suite, read_suite
     from sfumato.results.store import Store
 
-    suite = read_suite(suite_path) if suite_path else Suite()
-    request = Request(methods or suite.methods, datasets or suite.datasets, suite=suite, **details)
-    if not (request.methods and request.datasets):
+    if both := overrides.keys() & grid.keys():
+        raise click.UsageError(f"{both.pop()} is given to both --set and --tune")
+    methods, datasets = methods or suite.methods, datasets or suite.datasets
+    if not (methods and datasets):
         raise click.UsageError("give --method and --dataset, or --suite; `sfumato list` shows the choices")
-    cells = plan(request, workdir)
+    cells = plan(Request(methods, datasets, overrides=overrides | grid, suite=suite, **details), workdir)
+    store, keys = Store(workdir), {job.cell.key for job in cells}
     with runner.open_workers(device, jobs, scheduler) as workers:
-        exit_if_failed(runner.run(cells, Store(workdir), workers, from_reference=from_reference))
+        failures = runner.run(cells, store, workers, from_reference=from_reference)
+    rescoring.rescore_new(keys, workdir)
+    exit_if_failed(failures)
 
 
 def exit_if_failed(failures: int) -> None:

@@ -1,4 +1,4 @@
-"""The nine UCI datasets of the paper, as Gal & Ghahramani (2016) distribute them."""
+"""The nine UCI datasets of the paper, as Gal & Ghahramani (2016) distribute them, and three more."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,11 @@ SOURCE = (
     "6eb4497628d12b0f300f4b4f6bdc386bebad565c/UCI_Datasets"
 )
 SPLITS = 20
+GENERATED = {
+    "diabetes": "442 x 10, ships with scikit-learn",
+    "bimodal": "600 x 1, generated from a known density",
+    "large": "500,000 x 90, generated",
+}
 
 
 @dataclass(frozen=True)

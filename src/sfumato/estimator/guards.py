@@ -29,7 +29,10 @@ class Guards:
     def of(cls, features: Fences, X: np.ndarray, y: np.ndarray, bounds: np.ndarray) -> "Guards":
         """From tamed rows. A slope is that of the target's regression on the feature alone."""
         scale, step = Fences.of(y).scale, 1 + len(X) // SAMPLED_ROWS
-        x, y = (part - part.mean(0) for part in (X[::step] / features.scale, y[::step] / scale))
+        x, y = (
+            np.ma.masked_invalid(part).anom(0).filled(0)
+            for part in (X[::step] / features.scale, y[::step] / scale)
+        )
         variances = np.where(np.ptp(x, axis=0) > 0, x.var(0), np.inf)[:, None]
         slopes = np.maximum(
             np.abs(x.T @ y) / len(x) / variances, LEAST_CORRELATION * y.std(0) / variances**0.5
@@ -61,7 +64,7 @@ class Guards:
     def excess(self, X: np.ndarray) -> np.ndarray:
         """How far each cell [N, F] lies beyond the margin around the fitted range."""
         low, high = self.features.span
-        return np.abs(X - X.clip(low - MARGIN * (high - low), high + MARGIN * (high - low)))
+        return np.nan_to_num(np.abs(X - X.clip(low - MARGIN * (high - low), high + MARGIN * (high - low))))
 
     def outputs(self, law: Law, excess: np.ndarray, targets: int | slice) -> Law:
         """A method's forecast of these targets, in their own units, wider for far rows, and within bounds."""

@@ -41,10 +41,10 @@ class Layout:
     encoder: Encoder
 
     @classmethod
-    def fit(cls, X: Any, hints: bool) -> tuple["Layout", pd.DataFrame]:
+    def fit(cls, X: Any, hints: bool, compact: bool) -> tuple["Layout", pd.DataFrame]:
         """The layout of X, and its typed columns. With `hints`, warns if the rows seem to be related."""
         if isinstance(X, TypedTable):
-            return cls(list(X.features), True, X.schema, Encoder().fit(X.features)), X.features
+            return cls(list(X.features), True, X.schema, Encoder(compact=compact).fit(X.features)), X.features
         frame, by_name = as_frame(X)
         table = infer(frame, IN_PYTHON)
         unused = {name: why for name, why in table.schema.left_out.items() if why in (IDS, FREE_TEXT)}
@@ -55,7 +55,9 @@ class Layout:
             ]
         )
         warn(structure_hints(frame, table, IN_PYTHON) if hints else [])
-        return cls(list(frame), by_name, table.schema, Encoder().fit(table.features)), table.features
+        return cls(
+            list(frame), by_name, table.schema, Encoder(compact=compact).fit(table.features)
+        ), table.features
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Layout":
@@ -70,7 +72,7 @@ class Layout:
             warn(X.doubts)
         warn(
             f"column {name!r} has {len(labels)} unseen label(s), such as {labels[0][:40]!r}; "
-            "they count as the average of the fitted ones"
+            f"they count as {'gaps' if self.encoder.compact else 'the average of the fitted ones'}"
             for name, labels in self.encoder.unseen(X.features).items()
         )
         return Encoded(X.features, self.encoder)

@@ -88,7 +88,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         entry, device = find(self.method), choose_device(self.device)
         settings = entry.resolve(self.settings or {})
-        layout, table = Layout.fit(X, hints=groups is None and time is None)
+        layout, table = Layout.fit(X, hints=groups is None and time is None, compact=entry.takes_frames)
         targets = inputs.as_targets(y, len(table))
         names = inputs.target_names(y, targets.shape[1])
         seed = int(check_random_state(self.random_state).randint(2**32, dtype=np.int64))
@@ -103,6 +103,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         data = Training(fences.tamed(features), target_fences.tamed(targets), targets, structure)
         guards = Guards.of(fences, data.X, data.y, bounds)
         predictor = FittedMethod.create(entry, settings, guards, device)
+        predictor.method.columns = layout.encoder.described
         if structure.weights is not None and not predictor.method.weighs_rows:
             raise InputError(f"{entry.name} cannot weigh rows, as its fit takes no sample_weight")
 

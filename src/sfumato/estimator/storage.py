@@ -86,12 +86,14 @@ def read_model(path: Path, device: str) -> Model:
     predictor = FittedMethod.create(
         find(name), description["settings"], Guards.from_state(_group(arrays, "guards/")), device
     )
+    layout = Layout.from_dict(description["layout"])
+    predictor.method.columns = layout.encoder.described
     with torch_defaults(predictor.method):
         predictor.method.restore(state)
     calibration = _group(arrays, "calibration/")
     return Model(
         **{field: description[field] for field in PLAIN_FIELDS},
-        layout=Layout.from_dict(description["layout"]),
+        layout=layout,
         predictor=predictor,
         calibration=Calibration(**calibration) if calibration else None,
         held_out=pd.DataFrame(description["held_out"]) if calibration else None,

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sfumato.acceleration import accelerated, on_cpu
 from sfumato.errors import InputError
@@ -82,9 +83,12 @@ class Batch(ABC):
         batches: list[Batch] = [self, *others]
         result = self._copy()
         result.shape = (sum(batch.shape[0] for batch in batches), *self.shape[1:])
-        result._parts = [torch.cat(parts) for parts in zip(*(batch._parts for batch in batches), strict=True)]
-        result._p = torch.cat([batch._p for batch in batches])
-        result._even = all(batch._even for batch in batches)
+        counts = [batch._p.shape[1] for batch in batches]  # those with fewer components get weightless ones
+        picks = [torch.arange(max(counts), device=self._p.device).clamp_max(count - 1) for count in counts]
+        padded = ([part[:, own] for part in batch._parts] for batch, own in zip(batches, picks, strict=True))
+        result._parts = [torch.cat(parts) for parts in zip(*padded, strict=True)]
+        result._p = torch.cat([pad(batch._p, (0, max(counts) - batch._p.shape[1])) for batch in batches])
+        result._even = all(batch._even for batch in batches) and len(set(counts)) == 1
         return result
 
     def __repr__(self) -> str:

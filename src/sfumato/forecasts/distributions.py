@@ -17,6 +17,9 @@ from sfumato.forecasts.batch import Batch
 from sfumato.scoring import ascending, sample_score
 from sfumato.tensors import as_samples, as_targets, as_tensor, in_chunks, is_extreme
 
+GRID_TOLERANCE = 1e-5  # of a step
+SMOOTHED_SHARE = 1e-3
+
 
 class Distribution(Batch):
     """Scalar distributions. `y` holds one value per row, [...]; `cdf` and `log_prob` also take [..., G]."""
@@ -27,8 +30,7 @@ class Distribution(Batch):
 
     def std(self) -> Any:
         """The standard deviation, [...]."""
-        means, variances = self._moments()
-        return self._length((self._p * ((means - self._mean()[:, None]).square() + variances)).sum(1).sqrt())
+        return self._length(self._variance().sqrt())
 
     def quantile(self, q: Any) -> Any:
         levels = as_tensor(q, "quantile levels").to(self._p.device, torch.float64)
@@ -60,16 +62,17 @@ class Distribution(Batch):
 
     def log_prob(self, y: Any) -> Any:
         """The log density; for samples, that of their KDE."""
-        return self._answer(self._at(self.density()._log_prob, y)) - math.log(self._scale)
+        return self._answer(self._at(self._log_prob, y)) - math.log(self._scale)
 
     def log_mass(self, y: Any, width: float) -> Any:
-        """log P(y - width/2 < Y <= y + width/2) under the density."""
+        """log P(y - width/2 < Y <= y + width/2) under the density. Samples on y's grid count as masses."""
         points = self._targets(y).double()[:, None]
         window = points + points.new_tensor([-0.5, 0.5]) * width / float(self._scale)
-        return self._answer(self.density()._log_mass(window))
+        return self._answer(self._log_mass(window))
 
     @abstractmethod
-    def density(self) -> "GaussianMixture": ...
+    def density(self) -> "Distribution":
+        """The law whose density `log_prob` gives."""
 
     @abstractmethod
     def _quantile(self, levels: Tensor) -> Tensor: ...
@@ -89,6 +92,22 @@ class Distribution(Batch):
 
     def _mean(self) -> Tensor:
         return (self._p * self._moments()[0]).sum(1)
+
+    def _variance(self) -> Tensor:
+        means, variances = self._moments()
+        return (self._p * ((means - self._mean()[:, None]).square() + variances)).sum(1)
+
+    def _ends(self) -> Tensor:
+        """The limits [2] in inner units."""
+        return (
+            self._p.new_tensor([-math.inf, math.inf]) if self._limits is None else self._inner(self._limits)
+        )
+
+    def _log_prob(self, points: Tensor) -> Tensor:
+        return self.density()._log_prob(points)
+
+    def _log_mass(self, window: Tensor) -> Tensor:
+        return self.density()._log_mass(window)
 
     def _targets(self, y: Any) -> Tensor:
         return self._inner(as_targets(y, self.shape, self._p.device)).reshape(-1)
@@ -173,12 +192,6 @@ class GaussianMixture(Distribution):
             mixtures.tail_crps_integrands, *self._components(), targets, self._ends()
         )
 
-    def _ends(self) -> Tensor:
-        """The limits [2] in inner units."""
-        return (
-            self._p.new_tensor([-math.inf, math.inf]) if self._limits is None else self._inner(self._limits)
-        )
-
 
 class Censored(GaussianMixture):
     """A mixture whose mass outside its limits lies on them.
@@ -196,10 +209,9 @@ class Censored(GaussianMixture):
         return torch.where(points >= high, 1, super()._cdf(points) * (points >= low))
 
     def _crps(self, targets: Tensor) -> Tensor:
-        def integrand(below: Tensor, left_of_y: Tensor) -> Tensor:
-            return torch.where(left_of_y, below, 1 - below).square()[..., None]
-
-        return mixtures.mixture_score(integrand, *self._components(), targets, self._ends())[:, 0]
+        return mixtures.mixture_score(mixtures.crps_integrand, *self._components(), targets, self._ends())[
+            :, 0
+        ]
 
     def _log_prob(self, points: Tensor) -> Tensor:
         (means, sds, p), (low, high) = self._components(), self._ends()
@@ -250,6 +262,16 @@ class Samples(Distribution):
     @cached_property
     def _kde(self) -> GaussianMixture:
         return self._smoothed(exact=False)
+
+    def _log_mass(self, window: Tensor) -> Tensor:
+        """Points on the grid that the windows tile keep their mass, but for a share against zero counts."""
+        density = self._kde
+        places = (self._parts[0] - window.mean(1, keepdim=True)) / window.diff()
+        on_grid = (places - places.round()).abs() < GRID_TOLERANCE
+        own = (self._p * (on_grid & (places.round() == 0))).sum(1)
+        smoothed = density._copy()
+        smoothed._p = self._p * torch.where(on_grid, SMOOTHED_SHARE, 1) if on_grid.any() else density._p
+        return smoothed._log_mass(window).logaddexp((own.double() * (1 - SMOOTHED_SHARE)).log())
 
     def _smoothed(self, exact: bool) -> GaussianMixture:
         values = self._parts[0]

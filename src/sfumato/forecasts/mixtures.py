@@ -169,6 +169,11 @@ def _integrals(
     return panels[..., 3:].sum(1)
 
 
+def crps_integrand(below: Tensor, left_of_y: Tensor) -> Tensor:
+    """What the CRPS integrates over x, [..., 1], where the cdf at x is `below`."""
+    return torch.where(left_of_y, below, 1 - below).square()[..., None]
+
+
 def tail_crps_integrands(below: Tensor, left_of_y: Tensor) -> Tensor:
     """What the left- and right-weighted CRPS integrate over x, [..., 2], where the cdf at x is `below`.
 

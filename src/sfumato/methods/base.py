@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sfumato.forecasts.distributions import Distribution
     from sfumato.joint import JointDistribution
     from sfumato.methods.structure import Structure
+    from sfumato.tables.columns import Columns
 
 Progress = Callable[[float], None]
 
@@ -54,6 +55,8 @@ class Method(ABC):
     workload = Workload()
     several_targets = False
     uses_gpu = True  # whether it works on the device that it is given
+    takes_frames = False  # whether X may have gaps and codes of categories, as `columns` describes them
+    columns: Columns | None = None  # the caller sets it; None means numbers alone
     cross_validates = False  # whether it has `held_out_rows` and `out_of_fold`
     weighs_rows = False  # whether `fit` honours `structure.weights`
 

@@ -18,6 +18,11 @@ class Structure:
     grouped: bool = False  # whether the blocks are groups
 
     @classmethod
+    def of(cls, groups: np.ndarray | None, time: np.ndarray | None) -> "Structure":
+        """From the arguments that a plain class's `fit` gets."""
+        return cls(None, groups if time is None else time, time is not None, groups is not None)
+
+    @classmethod
     def arrange(
         cls,
         rows: int,

@@ -10,11 +10,15 @@ import torch
 
 from sfumato.errors import InputError
 from sfumato.forecasts.distributions import Distribution, Samples
-from sfumato.joint import JointDistribution, JointSamples
+from sfumato.forecasts.foreign import converted
+from sfumato.joint import JointDistribution, JointGaussianMixture, JointSamples
 from sfumato.methods.base import Method, Progress, no_progress
 from sfumato.registry.entry import SUPPLIED
+from sfumato.tables.columns import Columns
 
 SAMPLES = 1000  # asked of `sample` for each row
+ONE_TARGET = "sfumato's Samples, GaussianMixture, Quantiles or Histogram, or a scipy or torch distribution"
+SEVERAL_TARGETS = "sfumato's JointSamples or JointGaussianMixture, or torch's MultivariateNormal"
 
 
 class Adapter(Method):
@@ -25,6 +29,7 @@ class Adapter(Method):
         self.name = name
         self.model_class = model_class
         self._taken = inspect.signature(model_class.fit).parameters  # type: ignore[attr-defined]
+        self.takes_frames = getattr(model_class, "takes_frames", False)
         self.weighs_rows = "sample_weight" in self._taken
 
     def fit(
@@ -41,25 +46,28 @@ class Adapter(Method):
                 k: v for k, v in zip(SUPPLIED, (int(seed), self.device), strict=True) if k in accepted
             }
             model = self.model_class(**self.settings, **supplied)
-            model.fit(X[split].copy(), y[split].copy(), **deepcopy(known))
+            model.fit(self._given(X[split]), y[split].copy(), **deepcopy(known))
             self.models.append(model)
             progress((split + 1) / len(seeds))
 
     def predict(self, split: int, X: np.ndarray) -> Distribution | JointDistribution:
         model = self.models[split]
         if hasattr(model, "predict_distribution"):
-            return self._checked(model.predict_distribution(X.copy()), len(X))
-        return self._from_samples(model.sample(X.copy(), SAMPLES), len(X))
+            return self._checked(model.predict_distribution(self._given(X)), len(X))
+        return self._from_samples(model.sample(self._given(X), SAMPLES), len(X))
+
+    def _given(self, X: np.ndarray) -> Any:
+        return (self.columns or Columns.numeric(X.shape[1])).frame(X) if self.takes_frames else X.copy()
 
     def _checked(self, predicted: Any, rows: int) -> Distribution | JointDistribution:
-
+        if not self.target_shape:
+            predicted = converted(predicted) or predicted
+        elif isinstance(predicted, torch.distributions.MultivariateNormal):
+            predicted = JointGaussianMixture(predicted.loc[:, None], predicted.scale_tril[:, None])
         if not isinstance(predicted, JointDistribution if self.target_shape else Distribution):
-            wanted = (
-                "JointSamples or JointGaussianMixture" if self.target_shape else "Samples or GaussianMixture"
-            )
+            wanted = SEVERAL_TARGETS if self.target_shape else ONE_TARGET
             raise InputError(
-                f"{self.name}: predict_distribution must return sfumato's {wanted}, "
-                f"not {type(predicted).__name__}"
+                f"{self.name}: predict_distribution must return {wanted}, not {type(predicted).__name__}"
             )
         if tuple(predicted.shape) != (rows,):
             raise InputError(

@@ -18,5 +18,10 @@ PEERS = {
     "ngboost": ("peers.ngboost:NgBoost", "NGBoost with a Gaussian output"),
     "catboost": ("peers.catboost:CatBoost", "CatBoost with a held-out variance"),
     "gp": ("peers.gp:GaussianProcess", "exact Gaussian process, ARD Matern 5/2"),
+    "realmlp": ("peers.realmlp:RealMlp", "RealMLP at its defaults, predicting 50 quantiles"),
+    "quantile-forest": ("peers.quantile_forest:QuantileForest", "quantile regression forest"),
+    "catboost-quantiles": ("peers.catboost_quantiles:CatBoostQuantiles", "CatBoost, predicting 23 quantiles"),
+    "tabpfn": ("peers.tabpfn:TabPfn", "TabPFN, pretrained"),
+    "tabicl": ("peers.tabicl:TabIcl", "TabICL, pretrained"),
 }
 ALIASES = {"wcps": "wcrps-e"}

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from sfumato.errors import InputError, describe_error
+from sfumato.forecasts.distributions import Samples
+from sfumato.forecasts.piecewise import QUANTILES_ADVICE, looks_like_quantiles
 from sfumato.registry.entry import Entry
 from sfumato.registry.lookup import find
 
@@ -42,6 +44,7 @@ def check_contract(entry: Entry, overrides: dict[str, Any], device: str) -> Iter
         "scores are finite": lambda: _finite_scores(predicted),
         "the density integrates to 1": lambda: _normalised(predicted),
         "samples agree with the cdf": lambda: _samples_match_cdf(predicted),
+        "quantiles are not passed as samples": lambda: _not_quantiles(predicted),
         "a seed fixes the result": lambda: _repeats(predicted, trial.predict()),
     }
     if entry.name != "marginal":
@@ -105,6 +108,12 @@ def _samples_match_cdf(predicted: Any) -> None:
     shares = (samples[:, None, :] <= points[:, :, None]).mean(axis=2)
     gap = np.abs(shares - predicted.cdf(points)).max()
     _require(gap < 0.05, f"the share of samples below a point differs from the cdf there by {gap:.2f}")
+
+
+def _not_quantiles(predicted: Any) -> None:
+    _require(
+        not (isinstance(predicted, Samples) and looks_like_quantiles(predicted.values)), QUANTILES_ADVICE
+    )
 
 
 def _repeats(first: Any, second: Any) -> None:

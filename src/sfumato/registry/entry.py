@@ -14,6 +14,7 @@ from sfumato.methods.base import Method
 from sfumato.methods.settings import Settings, checked
 
 BUILT_IN, PEER, PACKAGE_PREFIX = "built-in", "peer", "package "
+METRIC_PREFIX = "metric "  # of the names that metrics are registered under
 SUPPLIED = ("seed", "device")  # constructor arguments that are passed in, and so are not settings
 
 
@@ -39,9 +40,9 @@ class Entry:
         return self.origin in (BUILT_IN, PEER)
 
     def load(self) -> Any:
-        """A `Method` subclass, or a plain class for the adapter."""
+        """A `Method` subclass, or a plain class for the adapter, or a metric's function."""
         try:
-            return _checked_class(self._import())
+            return self._import() if self.name.startswith(METRIC_PREFIX) else _checked_class(self._import())
         except (Exception, SystemExit) as error:
             if self.shipped and isinstance(error, ModuleNotFoundError):
                 package = str(error.name).partition(".")[0].replace("_", "-")
@@ -68,6 +69,10 @@ class Entry:
     @property
     def several_targets(self) -> bool:
         return getattr(self.load(), "several_targets", False)
+
+    @property
+    def takes_frames(self) -> bool:
+        return getattr(self.load(), "takes_frames", False)
 
     def resolve(self, overrides: dict[str, Any]) -> dict[str, Any]:
         """All settings, checked, in the form that they have after a trip through JSON."""

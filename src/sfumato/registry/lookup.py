@@ -5,12 +5,12 @@ from pathlib import Path
 
 from sfumato.errors import InputError
 from sfumato.registry.builtin import ALIASES, BUILTIN, PEERS
-from sfumato.registry.entry import BUILT_IN, PEER, Entry
+from sfumato.registry.entry import BUILT_IN, METRIC_PREFIX, PEER, Entry
 from sfumato.registry.plugins import class_plugins, file_plugins, package_plugins
 
 
-def discover(workdir: Path = Path()) -> dict[str, list[Entry]]:
-    """Every name, with all the methods that claim it."""
+def discover(workdir: Path = Path(), metrics: bool = False) -> dict[str, list[Entry]]:
+    """Every method's name, or every metric's, with all the entries that claim it."""
     claims = defaultdict(list)
     shipped = [
         Entry(name, summary, origin, f"sfumato.methods.{location}")
@@ -23,11 +23,11 @@ def discover(workdir: Path = Path()) -> dict[str, list[Entry]]:
         # Importing a plug-in's own module registers it here too, and that is no clash.
         if all(rival.shipped for rival in claims[entry.name]):
             claims[entry.name].append(entry)
-    return dict(claims)
+    return {name: own for name, own in claims.items() if name.startswith(METRIC_PREFIX) == metrics}
 
 
 def find(name: str, workdir: Path = Path()) -> Entry:
-    claims = discover(workdir)
+    claims = discover(workdir, name.startswith(METRIC_PREFIX))
     entries = claims.get(ALIASES.get(name, name))
     if not entries:
         raise InputError(f"unknown method {name!r}: choose from {', '.join(claims)}")

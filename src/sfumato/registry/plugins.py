@@ -5,21 +5,23 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sfumato.errors import InputError
-from sfumato.registry.entry import PACKAGE_PREFIX, Entry, short_hash
+from sfumato.registry.entry import METRIC_PREFIX, PACKAGE_PREFIX, Entry, short_hash
 from sfumato.registry.helpers import PACKAGE, Helper, helpers_of, provide
 
 GROUP = "sfumato.methods"
+METHOD_NAME = re.compile(r"[^\s,\[\]]+( [^\s,\[\]]+)*")
 MODULE_PREFIX = "sfumato_plugin_"
 
-Class = TypeVar("Class", bound=type)
-_registered: dict[str, type] = {}
-_loading: list[dict[str, type]] = []  # what each file that is being run has registered
+Class = TypeVar("Class", bound=Callable)
+_registered: dict[str, Any] = {}
+_loading: list[dict[str, Any]] = []  # what each file that is being run has registered
 
 
 def register(name: str) -> Callable[[Class], Class]:
@@ -34,14 +36,31 @@ def register(name: str) -> Callable[[Class], Class]:
     ...     def sample(self, X, n_samples):  # gives [N, n_samples]
     ...         return np.resize(self.y, (len(X), n_samples))
     """
-    if not isinstance(name, str) or not re.fullmatch(r"[^\s,\[\]]+( [^\s,\[\]]+)*", name):
+    if not isinstance(name, str) or not METHOD_NAME.fullmatch(name):
         raise InputError(f'write @sfumato.register("NAME"), with no comma or bracket in NAME; got {name!r}')
+    return partial(_registering, name)
 
-    def decorate(model_class: Class) -> Class:
-        (_loading[-1] if _loading else _registered)[name] = model_class
-        return model_class
 
-    return decorate
+def metric(name: str) -> Callable[[Class], Class]:
+    """Function decorator: make `function(forecast, y)` a score column called `name`.
+
+    The forecast has shape [N] and y is [N], or [N, D]. It returns a value for each row; lower is better.
+
+    >>> @metric("pinball10")
+    ... def pinball10(forecast, y):
+    ...     error = y - forecast.quantile(0.1)
+    ...     return (0.1 - (error < 0)) * error
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
+        raise InputError(
+            f'write @sfumato.metric("NAME"), with letters, digits, _ and - in NAME; got {name!r}'
+        )
+    return partial(_registering, METRIC_PREFIX + name)
+
+
+def _registering(name: str, decorated: Class) -> Class:
+    (_loading[-1] if _loading else _registered)[name] = decorated
+    return decorated
 
 
 @dataclass(frozen=True)
@@ -99,25 +118,26 @@ def class_plugins() -> Iterator[Entry]:
 
 
 def _declared(source: bytes, path: Path) -> list[tuple[str, str]]:
-    """(name, summary) for each `@register("name")` class."""
+    """(name, summary) for each `@register("name")` class and `@metric("name")` function."""
     try:
         tree = ast.parse(source, path.name)
     except (SyntaxError, ValueError) as error:
         # Keep its methods known, so that asking for one explains what is wrong.
-        names = re.findall(r"""register\(\s*["'](.+?)["']""", source.decode(errors="replace"))
+        found = re.findall(r"""(register|metric)\(\s*["'](.+?)["']""", source.decode(errors="replace"))
+        names = [METRIC_PREFIX * (verb == "metric") + name for verb, name in found]
         return [(name, f"BROKEN: {error}") for name in names or [path.stem]]
     return [
         (name, (ast.get_docstring(node) or "").partition("\n")[0])
         for node in ast.walk(tree)
-        if isinstance(node, ast.ClassDef)
+        if isinstance(node, ast.ClassDef | ast.FunctionDef)
         for name in filter(None, map(_registered_name, node.decorator_list))
     ]
 
 
 def _registered_name(decorator: ast.expr) -> str | None:
     match decorator:
-        case ast.Call(func=ast.Name(id="register") | ast.Attribute(attr="register")):
+        case ast.Call(func=ast.Name(id=verb) | ast.Attribute(attr=verb)) if verb in ("register", "metric"):
             match [*decorator.args, *(keyword.value for keyword in decorator.keywords)]:
                 case [ast.Constant(value=str(name))]:
-                    return name
+                    return METRIC_PREFIX * (verb == "metric") + name
     return None

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sfumato.registry.builtin import BUILTIN, PEERS
 
-Unit = Literal["nats", "target", "share"]
+Unit = Literal["nats", "target", "share", "own"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ METRICS = {
     ),
     "rmse": Metric("RMSE", "Root mean squared error of the predictive mean.", "target"),
     "energy": Metric("Energy score", "The CRPS of several targets at once.", "target"),
+    "energy_scaled": Metric(
+        "Scaled energy score", "The energy score of targets standardised on the training rows.", "target"
+    ),
     "coverage90": Metric(
         "90% coverage", "Share of test rows inside the central 90% interval; 0.9 is ideal.", "share", False
     ),
@@ -67,7 +70,14 @@ _TITLES = {
     "ngboost": "NGBoost",
     "catboost": "CatBoost",
     "gp": "GP",
+    "realmlp": "RealMLP",
+    "tabpfn": "TabPFN",
+    "tabicl": "TabICL",
 }
+
+
+def metric_info(name: str) -> Metric:
+    return METRICS.get(name) or Metric(name, "Your own metric, from the stored forecasts.", "own")
 
 
 def title(method: str) -> str:

@@ -7,11 +7,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import fmean
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
-TEST_TO_TRAIN = 1 / 9  # every dataset is split 90/10
+TEST_TO_TRAIN = 1 / 9  # of the standard splits
 SIGNIFICANCE = 0.05
 
 Scores = Mapping[str, np.ndarray]
@@ -35,9 +36,9 @@ def estimate(values: np.ndarray, overlap: float = 0.0) -> Estimate:
     return Estimate(mean, se, n)
 
 
-def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
+def difference(first: np.ndarray, second: np.ndarray, test_ratio: float = TEST_TO_TRAIN) -> Estimate:
     """first - second, with Nadeau and Bengio's standard error for training sets that overlap."""
-    return estimate(first - second, overlap=TEST_TO_TRAIN)
+    return estimate(first - second, overlap=test_ratio)
 
 
 def ratio(first: np.ndarray, second: np.ndarray) -> float:
@@ -48,7 +49,7 @@ def ratio(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def geometric_mean(values: Sequence[float]) -> float:
-    return math.prod(values) ** (1 / len(values))
+    return math.exp(fmean(map(math.log, values))) if all(values) else 0.0
 
 
 def p_value(gap: Estimate) -> float:
@@ -77,9 +78,11 @@ class PairedTest:
         return self.p_holm < SIGNIFICANCE
 
 
-def paired_tests(scores: Scores, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], PairedTest]:
+def paired_tests(
+    scores: Scores, pairs: Sequence[tuple[str, str]], test_ratio: float = TEST_TO_TRAIN
+) -> dict[tuple[str, str], PairedTest]:
     """Corrected resampled t-tests, adjusted as one family, for those pairs that share a split."""
-    gaps = {(a, b): gap for a, b in pairs if (gap := difference(scores[a], scores[b])).splits}
+    gaps = {(a, b): gap for a, b in pairs if (gap := difference(scores[a], scores[b], test_ratio)).splits}
     raw = [p_value(gap) for gap in gaps.values()]
     return dict(zip(gaps, map(PairedTest, gaps.values(), raw, holm(raw)), strict=True))
 
@@ -109,10 +112,32 @@ def leader(scores: Scores) -> str | None:
     return min(rank, key=lambda method: (rank[method], np.isnan(scores[method]).sum()), default=None)
 
 
-def best_and_tied(scores: Scores) -> set[str]:
+def best_and_tied(scores: Scores, test_ratio: float = TEST_TO_TRAIN) -> set[str]:
     """The leader, and every method within one corrected standard error of it."""
     best = leader(scores)
     if best is None:
         return set()
-    gaps = {method: difference(values, scores[best]) for method, values in scores.items()}
+    gaps = {method: difference(values, scores[best], test_ratio) for method, values in scores.items()}
     return {method for method, gap in gaps.items() if gap.mean <= 0 or gap.mean <= gap.se}
+
+
+def bootstrap_interval(ratios: Sequence[float]) -> list[float]:
+    """The central 95% of the geometric mean, over 4,000 resamples of the ratios."""
+    picks = np.random.RandomState(0).randint(len(ratios), size=(4000, len(ratios)))
+    return np.quantile(np.exp(np.log(np.maximum(ratios, 1e-300))[picks].mean(1)), [0.025, 0.975]).tolist()
+
+
+def critical_difference(methods: int, datasets: int) -> float:
+    """Nemenyi's: average ranks that differ by more differ significantly (Demšar, 2006).
+
+    It is q sqrt(k (k + 1) / 12 N), where the range of k standard normal values passes q one time in 20.
+    """
+    z, q = np.linspace(-8, 8, 801), np.linspace(2, 9, 701)[:, None]
+    below = (
+        methods
+        * np.trapezoid((ndtr(z + q) - ndtr(z)) ** (methods - 1) * np.exp(-z * z / 2), z)
+        / math.sqrt(math.tau)
+    )
+    return float(np.interp(1 - SIGNIFICANCE, below, q[:, 0])) * math.sqrt(
+        methods * (methods + 1) / (12 * datasets)
+    )

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from sfumato.datasets.dataset import Probe
-from sfumato.report.catalogue import METRICS, PAPER_METRICS, title
+from sfumato.report.catalogue import PAPER_METRICS, metric_info, title
 from sfumato.report.plots.canvas import canvas, export
 from sfumato.report.tables import markdown_table
 
 
 def summary(scores: pd.DataFrame) -> str:
     return "\n".join(
-        f"{METRICS[metric].title} (mean ± standard error; lower is better)\n\n"
+        f"{metric_info(metric).title} (mean ± standard error; lower is better)\n\n"
         f"{markdown_table(scores, metric)}\n"
         for metric in PAPER_METRICS
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from sfumato.report.catalogue import METRICS
+from sfumato.report.catalogue import metric_info
 from sfumato.report.comparisons import Estimate
 
 
@@ -16,7 +16,7 @@ def row_style(metric: str, estimates: Iterable[Estimate]) -> str:
     """One format for a row: three digits of its smallest mean, up to five if a standard error needs them."""
     estimates = list(estimates)
     means = [abs(each.mean) for each in estimates if each.mean]
-    if METRICS[metric].unit != "target" or not means:
+    if metric_info(metric).unit not in ("target", "own") or not means:
         return ".3f"
     if not 1e-7 < min(means) < 1e7:
         return ".2e"

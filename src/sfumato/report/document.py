@@ -70,6 +70,9 @@ class Report:
     title: str
     summary: str
     sections: list[Section]
+    methods: Sequence[str] = ()  # as its tables name them
+    lead: str = ""  # the name of the table for the one-page summary
+    bibliography: str = ""
 
     @property
     def headlines(self) -> list[str]:

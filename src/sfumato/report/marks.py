@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sfumato.report.document import MISSING, TableCell
 from sfumato.report.scoreboard import Runs
 
-OWN = "†"
+OWN, IMPORTED = "†", "‡"
 PARTIAL_NOTE = (
     "A count such as (2/20) marks a partial cell, with 2 of 20 splits; its mean is not comparable with"
     " one over other splits."
@@ -20,7 +20,7 @@ class Marks:
         self.mixed = len({runs.own for runs in self.shown}) > 1
 
     def own(self, runs: Runs) -> str:
-        return OWN if self.mixed and runs.own else ""
+        return IMPORTED if runs.source == "imported" else OWN if self.mixed and runs.own else ""
 
     def of(self, runs: Runs) -> str:
         return f"{split_count(runs.finished, runs.splits)} {self.own(runs)}".strip()
@@ -33,6 +33,10 @@ class Marks:
             notes.append(PARTIAL_NOTE)
         if any(runs.errors for runs in self.shown):
             notes.append("A cell with a failed split shows no mean.")
+        if any(runs.source == "imported" for runs in self.shown):
+            notes.append(f"{IMPORTED} marks imported forecasts, whose training sfumato did not see.")
+        if any(runs.seed_sds for runs in self.shown):
+            notes.append("A split that has several seeds gets their mean.")
         if self.mixed:
             return [*notes, f"{OWN} marks your own runs; the others come from the reference."]
         own = any(runs.own for runs in self.shown)

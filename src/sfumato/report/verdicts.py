@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from sfumato.report.catalogue import METRICS, PAPER_METRICS
+from sfumato.report.catalogue import PAPER_METRICS, metric_info
 from sfumato.report.comparisons import Estimate, estimate
 from sfumato.report.scoreboard import Runs, Scoreboard
 from sfumato.results.published import Published, published
@@ -37,7 +37,7 @@ class Verdict:
             # A few splits say little about their own spread; the published spread bounds it from below.
             expected = self.theirs.se * math.sqrt(self.theirs.splits / self.ours.splits)
             se = se if se > expected else expected
-        in_nats = METRICS[self.metric].unit == "nats"
+        in_nats = metric_info(self.metric).unit == "nats"
         floor = NATS_TOLERANCE if in_nats else RELATIVE_TOLERANCE * self.theirs.mean
         return max(2 * math.hypot(se, self.theirs.se), floor, self.theirs.rounding)
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 from io import BytesIO
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -16,13 +16,16 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sfumato.errors import InputError
-from sfumato.forecasts.distributions import Distribution, GaussianMixture, Samples
+from sfumato.forecasts.distributions import GRID_TOLERANCE, Distribution, GaussianMixture, Samples
+from sfumato.forecasts.foreign import LEVELS
+from sfumato.forecasts.piecewise import Histogram, Piecewise
 from sfumato.joint import JointDistribution, JointGaussianMixture, JointSamples
 from sfumato.scoring import ascending
 from sfumato.tensors import in_chunks
 
 FORMAT = 1
 COMPONENTS = 128
+MAX_BINS = 300
 JOINT_DRAWS = 500
 _WIDTH_CLASSES = 4  # Gaussians merge only with those of a like width
 
@@ -39,7 +42,14 @@ def compact(forecast: Distribution | JointDistribution) -> Arrays:
     forecast = forecast.rescaled(0, 1)
     if isinstance(forecast, JointDistribution):
         return _compact_joint(forecast)
-    density = forecast.density()
+    if isinstance(forecast, Piecewise):
+        if forecast.weights.shape[1] > MAX_BINS:
+            return {
+                "edges": forecast.quantile(LEVELS),
+                "weights": np.tile(np.diff(LEVELS), (*forecast.shape, 1)),
+            }
+        return {"edges": forecast.edges, "weights": forecast.weights}
+    density: Any = forecast.density()
     means, sds, weights = _at_most(_merge_gaussians, density.means, density.sds, density.weights)
     arrays = {"means": means, "sds": sds, "weights": weights.astype(np.float32)}
     if isinstance(forecast, Samples):
@@ -61,6 +71,8 @@ def decode(data: bytes) -> Forecasts:
     if (version := arrays.pop("format")) > FORMAT:
         raise InputError(f"the forecasts have format {version}, from a newer sfumato")
     y = arrays.pop("y")
+    if "edges" in arrays:
+        return Forecasts(Histogram(arrays["edges"], arrays["weights"]), y)
     if y.ndim == 1:
         return Forecasts(_SmoothedSamples(**arrays) if "values" in arrays else GaussianMixture(**arrays), y)
     if "factors" in arrays:
@@ -81,6 +93,13 @@ class _SmoothedSamples(Samples):
         mixture = self._as_mixture(*self._parts[1:3])
         mixture._p, mixture._even = self._parts[3], False
         return mixture
+
+    def _log_mass(self, window: Tensor) -> Tensor:
+        """Merging has parted the points from their kernels, so a row counts as masses only as a whole."""
+        points = Samples(self._parts[0], self._p)
+        places = (self._parts[0] - window.mean(1, keepdim=True)) / window.diff()
+        on_grid = (self._p * ((places - places.round()).abs() < GRID_TOLERANCE)).sum(1) > 0.5
+        return torch.where(on_grid, points._log_mass(window), self._kde._log_mass(window))
 
 
 def _compact_joint(forecast: JointDistribution) -> Arrays:

@@ -1,4 +1,4 @@
-"""Records as a table with one row per split."""
+"""Records as a table with one row for each split and seed."""
 
 from collections.abc import Iterable
 
@@ -12,8 +12,11 @@ TYPES = {
     "method": str,
     "dataset": str,
     "split": int,
-    **dict.fromkeys([*SCORES, "epochs", "seconds", "cpu_seconds"], float),
-    **dict.fromkeys(["source", "error", "processor", "pit_curve"], object),
+    **dict.fromkeys([*SCORES, "epochs", "seconds", "cpu_seconds", "scoring_seconds", "test_ratio"], float),
+    **dict.fromkeys(
+        ["source", "error", "hardware", "device", "pit_curve", "kind", "settings", "tuning"], object
+    ),
+    "seed": int,
     "rows": int,
     "splits": int,
     "step": float,
@@ -21,20 +24,28 @@ TYPES = {
 
 
 def to_frame(rows: Iterable[dict]) -> pd.DataFrame:
-    """Always the same columns and types, even with no rows. `error` is None where a split succeeded."""
-    table = [[row.get(column) for column in TYPES] for row in rows]
-    frame = pd.DataFrame(table, columns=list(TYPES), dtype=object).astype(TYPES)
-    return frame.sort_values(INDEX, ignore_index=True)
+    """The columns of TYPES, even with no rows, then the user's metrics. `error` is None after a success."""
+    rows = [
+        {"seed": 0, **row, **{name: own[1] for name, own in row.get("metrics", {}).items()}} for row in rows
+    ]
+    types = TYPES | dict.fromkeys(sorted({name for row in rows for name in row.get("metrics", ())}), float)
+    table = [[row.get(column) for column in types] for row in rows]
+    frame = pd.DataFrame(table, columns=list(types), dtype=object).astype(types)
+    return frame.sort_values([*INDEX, "seed"], ignore_index=True)
+
+
+def own_metrics(frame: pd.DataFrame) -> list[str]:
+    return [name for name in frame if name not in TYPES]
 
 
 def to_row(record: Record) -> dict:
-    derived = {"key": record.cell.key, "source": "own", "processor": processor(record.environment)}
-    return {**vars(record.cell), **vars(record), **record.scores, **derived}
+    source = "imported" if record.environment.get("imported") else "own"
+    derived = {"key": record.cell.key, "seedless_key": record.cell.seedless_key, "source": source}
+    return {**vars(record.cell), **vars(record), **record.scores, **derived, **machine(record.environment)}
 
 
-def processor(environment: dict) -> str | None:
-    """The CPU that did a split's work; None if a GPU did."""
-    return environment["hardware"] if environment.get("device") == "cpu" else None
+def machine(environment: dict) -> dict:
+    return {name: environment.get(name) for name in ("hardware", "device")}
 
 
 def to_csv(frame: pd.DataFrame) -> str:

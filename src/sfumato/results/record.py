@@ -3,10 +3,10 @@
 import hashlib
 import json
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-FORMAT = 2  # 1 lacked `cpu_seconds` and the scores from `mae` on
+FORMAT = 2  # 1 lacked the scores from `mae` on, and the fields from `cpu_seconds` on
 SCORES = (
     "nll",
     "rmse",
@@ -22,8 +22,9 @@ SCORES = (
     "coverage50",
     "crps_left",
     "crps_right",
+    "energy_scaled",
 )
-OPTIONAL_SCORES = ("nll_binned", "energy")  # for a target on a grid, and for several targets
+OPTIONAL_SCORES = ("nll_binned", "energy", "energy_scaled")  # for a target on a grid, and for several targets
 PIT_LEVELS = tuple(step / 20 for step in range(1, 20))
 
 
@@ -50,6 +51,11 @@ class Cell:
     def key(self) -> str:
         return digest([1, asdict(self)])[:16]  # stored runs lie under this key, so it never changes
 
+    @property
+    def seedless_key(self) -> str:
+        """What the seeds of one column share."""
+        return replace(self, seed=0).key
+
 
 @dataclass(frozen=True)
 class Record:
@@ -63,9 +69,15 @@ class Record:
     densities: list[list[float]] | None = None  # at the dataset's probe, if it has one
     epochs: int | None = None
     seconds: float | None = None  # its share of the training time, plus its scoring
-    cpu_seconds: float | None = None  # the same in processor time, which a busy machine does not stretch
     environment: dict[str, Any] = field(default_factory=dict)
     finished: float = field(default_factory=time.time)
+    cpu_seconds: float | None = None  # `seconds` in processor time, which a busy machine does not stretch
+    scoring_seconds: float | None = None  # the part of that which is not the method's own work
+    test_ratio: float | None = None  # of test rows to training rows
+    kind: str | None = None  # of the dataset's target
+    crossed: int = 0  # test rows whose quantiles had to be sorted
+    tuning: dict[str, Any] | None = None  # the settings chosen, each candidate's score, and the CPU seconds
+    metrics: dict[str, tuple[str, float]] = field(default_factory=dict)  # the user's: version and score
 
     def to_json(self) -> str:
         content = asdict(self)

@@ -12,7 +12,7 @@ import pandas as pd
 from sfumato.errors import InputError
 from sfumato.results.environment import CHECKOUT
 from sfumato.results.files import write_atomic
-from sfumato.results.frames import INDEX, processor, to_csv, to_frame, to_row
+from sfumato.results.frames import INDEX, machine, to_csv, to_frame, to_row
 from sfumato.results.record import OPTIONAL_SCORES, SCORES, Cell, Record
 
 FORMAT = 2  # 1 lacked some scores and `cpu_seconds`, and did not say which environment gave each split
@@ -32,23 +32,32 @@ def reference_rows(folder: Path) -> list[dict]:
     if provenance["format"] > FORMAT:
         raise InputError(f"the reference in {folder} has format {provenance['format']}, from a newer sfumato")
     cells = {(cell["method"], cell["dataset"]): cell for cell in provenance["cells"]}
-    keys = {names: _cell_of(cell).key for names, cell in cells.items()}
+    keys = {names: (_cell_of(cell).key, _cell_of(cell).seedless_key) for names, cell in cells.items()}
     scores, details = (pd.read_csv(folder / name) for name in ("scores.csv", "details.csv"))
     details["pit_curve"] = details["pit_curve"].map(json.loads)
     table, rows = scores.merge(details, on=INDEX, validate="one_to_one"), []
-    for row in table.reindex(columns=table.columns.union([*SCORES, "cpu_seconds"])).to_dict("records"):
+    for row in table.reindex(
+        columns=table.columns.union([*SCORES, "cpu_seconds", "scoring_seconds"])
+    ).to_dict("records"):
         cell = cells[names := (row["method"], row["dataset"])]
+        key, seedless_key = keys[names]
         places = json.loads(row.pop("environments", "null")) or range(len(cell["environments"]))
         used = [cell["environments"][place] for place in places]
-        own = {"environments": used, "processor": processor(used[0]), "key": keys[names]}
+        own = {"environments": used, **machine(used[0]), "key": key, "seedless_key": seedless_key}
         rows.append({**cell, **row, **own, "source": "reference"})
     return rows
 
 
-def complete_splits(folder: Path) -> set[tuple[str, int]]:
+def all_reference_rows() -> list[dict]:
+    """Those of the paper's datasets, and of each suite's folder."""
+    root = reference_dir()
+    return [row for folder in (root, *sorted(root.glob("*/"))) for row in reference_rows(folder)]
+
+
+def complete_splits() -> set[tuple[str, int]]:
     """The key of the cell, and the number, of each split that has all the scores."""
     wanted = [score for score in SCORES if score not in OPTIONAL_SCORES]
-    rows = (row for row in reference_rows(folder) if not any(math.isnan(row[score]) for score in wanted))
+    rows = (row for row in all_reference_rows() if not any(math.isnan(row[score]) for score in wanted))
     return {(row["key"], row["split"]) for row in rows}
 
 
@@ -59,7 +68,9 @@ def export(records: list[Record], folder: Path) -> None:
     cells: dict[str, dict[str, Any]] = {}
     places = []
     for row in rows:
-        known = cells.setdefault(row["key"], {**asdict(_cell_of(row)), "environments": []})["environments"]
+        known = cells.setdefault(
+            row["key"], {**asdict(_cell_of(row)), "kind": row.get("kind"), "environments": []}
+        )["environments"]
         known += [environment for environment in row["environments"] if environment not in known]
         places.append(json.dumps([known.index(environment) for environment in row["environments"]]))
     frame = to_frame(rows)
@@ -67,6 +78,8 @@ def export(records: list[Record], folder: Path) -> None:
         epochs=frame["epochs"].astype("Int64"),
         seconds=frame["seconds"].round(3),
         cpu_seconds=frame["cpu_seconds"].round(3),
+        scoring_seconds=frame["scoring_seconds"].round(3),
+        test_ratio=frame["test_ratio"].round(5),
         environments=places,
         pit_curve=frame["pit_curve"].map(lambda curve: json.dumps([round(share, 5) for share in curve])),
     )
@@ -77,10 +90,12 @@ def export(records: list[Record], folder: Path) -> None:
 
 
 def merged(new: list[dict], old: list[dict]) -> list[dict]:
-    """New splits replace their old selves. The cell's other splits stay if they have the same key."""
-    keys = {(row["method"], row["dataset"]): row["key"] for row in new}
+    """New splits replace their old selves. The cell's other splits stay if their set-up is the same."""
+    keys = {(row["method"], row["dataset"]): row["seedless_key"] for row in new}
     taken = {(row["key"], row["split"]) for row in new}
-    matching = (row for row in old if keys.get((row["method"], row["dataset"]), row["key"]) == row["key"])
+    matching = (
+        row for row in old if keys.get((row["method"], row["dataset"])) in (None, row["seedless_key"])
+    )
     return [*new, *(row for row in matching if (row["key"], row["split"]) not in taken)]
 
 

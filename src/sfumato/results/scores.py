@@ -5,21 +5,21 @@ from pathlib import Path
 import pandas as pd
 
 from sfumato.results.frames import to_frame, to_row
-from sfumato.results.reference import merged, reference_dir, reference_rows
+from sfumato.results.reference import all_reference_rows, merged
 from sfumato.results.store import Store
 
 
-def own_scores(workdir: Path) -> pd.DataFrame:
-    """The workdir's current runs, failures included."""
-    return to_frame(_own_rows(workdir))
-
-
-def load_scores(workdir: Path) -> pd.DataFrame:
-    """The workdir's runs, plus the reference's other splits.
+def load_scores(workdir: Path | str = ".", reference: bool = True) -> pd.DataFrame:
+    """A row for each method, dataset, split and seed: the workdir's runs, and the reference's other splits.
 
     Runs with other settings, data or code than a reference cell's stand in place of that whole cell.
+    A failed split has its cause in `error`.
+
+    >>> scores = load_scores().query("method == 'wcrps' and dataset == 'yacht'")
+    >>> scores[["split", "crps"]].shape
+    (20, 2)
     """
-    return to_frame(merged(_own_rows(workdir), reference_rows(reference_dir())))
+    return to_frame(merged(_own_rows(Path(workdir)), all_reference_rows() if reference else []))
 
 
 def _own_rows(workdir: Path) -> list[dict]:

@@ -81,7 +81,8 @@ class Store:
     def current(self) -> list[list[Record]]:
         """Each cell's records by split, oldest cell first.
 
-        Where a method ran on the same data under several keys, only the one last asked for counts.
+        Where a method ran on the same data under several keys, only the one last asked for counts, with
+        the cells that differ from it by their seed alone.
         """
         by_key: dict[str, dict[int, Record]] = defaultdict(dict)
         for record in filter(None, map(_read, self.root.glob("*/*/*/*.json"))):
@@ -90,8 +91,8 @@ class Store:
                 splits[record.split] = record
         cells = [[splits[index] for index in sorted(splits)] for splits in by_key.values()]
         cells.sort(key=self._last_used)
-        latest = {(c[0].cell.method, c[0].cell.dataset, c[0].cell.checksum): c for c in cells}
-        return sorted(latest.values(), key=self._last_used)
+        latest = {_place(own[0].cell): own[0].cell.seedless_key for own in cells}
+        return [own for own in cells if latest[_place(own[0].cell)] == own[0].cell.seedless_key]
 
     def _last_used(self, records: list[Record]) -> float:
         finished = max(record.finished for record in records)
@@ -101,7 +102,7 @@ class Store:
             return finished
 
     def _folder(self, cell: Cell) -> Path:
-        return self.root / _slug(cell.method) / _slug(cell.dataset) / cell.key
+        return self.root / slug(cell.method) / slug(cell.dataset) / cell.key
 
     def _result_path(self, cell: Cell, split: int) -> Path:
         return self._folder(cell) / f"{split}.json"
@@ -114,7 +115,11 @@ class Store:
         return FileLock(self.root / ".lock")
 
 
-def _slug(name: str) -> str:
+def _place(cell: Cell) -> tuple[str, str, str]:
+    return cell.method, cell.dataset, cell.checksum
+
+
+def slug(name: str) -> str:
     """A harmless folder name. Names may share one, as the key below it tells them apart."""
     return re.sub(r"[^A-Za-z0-9=-]+", "_", name)[:60]
 

@@ -21,7 +21,7 @@ class Fences:
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Fences":
-        span, limits = np.transpose([_ends(np.unique(column)) for column in values.T], (1, 2, 0))
+        span, limits = np.transpose([_ends(_distinct(column)) for column in values.T], (1, 2, 0))
         sizes = np.abs(span).max(0)
         extreme = (sizes > 0) & ((sizes < USUAL_SIZES[0]) | (sizes > USUAL_SIZES[1]))
         return cls(span, limits, np.where(extreme, np.ldexp(0.5, np.frexp(sizes)[1]), 1.0))
@@ -48,6 +48,11 @@ class Fences:
         if np.isinf(self.limits).all():
             return values
         return np.where(self.wild(values), values.clip(*self.span), values)
+
+
+def _distinct(column: np.ndarray) -> np.ndarray:
+    found = np.unique(column)
+    return np.nan_to_num(found[: max(1, len(found) - np.isnan(found[-1]))])
 
 
 def _ends(distinct: np.ndarray) -> list[list[float]]:

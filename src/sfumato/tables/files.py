@@ -27,7 +27,12 @@ from sfumato.tables.schema import (
 )
 from sfumato.tables.sheets import Sheet, read_sheet
 
-ROLES = {"sample_weight": "number", "groups": "category", "time": None}  # and the type of each
+ROLES = {
+    "sample_weight": "number",
+    "groups": "category",
+    "time": None,
+    "split": "category",
+}  # and the type of each
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ def read_dataset(
 ) -> TableData:
     """The rows that have every target. Features are in order of name, so the file's order is immaterial.
 
-    `roles` names the columns of weights, groups and time. Only the last of these is a feature too.
+    `roles` names the columns of weights, groups, time and splits. Only time is a feature too.
     """
     options, roles = options or Options(), roles or {}
     with about(str(path)):
@@ -73,7 +78,8 @@ def read_dataset(
         types = dict(zip(find_columns(options.types, present), options.types.values(), strict=True))
         named = dict(zip(roles, find_columns(roles.values(), present), strict=True))
         given = {
-            role: _role(rows[n], ROLES[role] or types.get(n), options, usual) for role, n in named.items()
+            role: _role(rows[n], ROLES[role] or types.get(n), options, usual, role == "split")
+            for role, n in named.items()
         }
         unused = {*targets, *dropped, *(name for role, name in named.items() if role != "time")}
         rows = rows[sorted(present.difference(list(unused)), key=name_key)]
@@ -153,9 +159,11 @@ def _target(column: pd.Series, options: Options, usual: Options) -> np.ndarray:
     raise InputError(f"target {column.name!r} holds text, such as {example!r}; regression needs numbers")
 
 
-def _role(column: pd.Series, asked: str | None, options: Options, usual: Options) -> pd.Series:
+def _role(
+    column: pd.Series, asked: str | None, options: Options, usual: Options, optional: bool
+) -> pd.Series:
     values, _ = first_read(column, Reading.decide(sample_of(column, options), asked, usual), options)
-    if values.hasnans:
+    if values.hasnans and not optional:
         row = values.isna().idxmax()
         raise InputError(
             f"column {column.name!r} needs a value in every row, but data row {row} has {column[row]!r}"

@@ -101,7 +101,7 @@ def _spreadsheet(data: bytes, wanted: str | None) -> Sheet:
     return Sheet(cells.iloc[above + 1 :].infer_objects().set_axis(_names(rows[above]), axis=1), notes)
 
 
-def _decoded(path: Path) -> tuple[str, bool]:
+def decoded(path: Path) -> tuple[str, bool]:
     """The file's text, and whether pandas would find the same in it."""
     # With these settings the first encoding that fits wins. Judging the text's looks misreads short files.
     encodings = ["utf_8", "utf_16", "cp1252"]
@@ -122,7 +122,7 @@ def _lines(text: str, start: int = 0) -> Iterator[str]:
 
 
 def _delimited(path: Path, parsing: Parsing) -> Sheet:
-    text, plain = _decoded(path)
+    text, plain = decoded(path)
     if not text:
         raise InputError("the file is empty")
     csv.field_size_limit(MAX_FILE_BYTES)  # under a wrong separator, a whole line is one field

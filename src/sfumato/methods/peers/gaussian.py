@@ -19,9 +19,7 @@ class GaussianPeer:
     seed: int
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: Any = None, time: Any = None) -> None:
-        self.structure = Structure(
-            None, groups if time is None else time, time is not None, groups is not None
-        )
+        self.structure = Structure.of(groups, time)
         self.features = StandardScaler().fit(X)
         self.centre, self.scale = y.mean(), y.std() or 1.0
         self._fit(self.features.transform(X), (y - self.centre) / self.scale)

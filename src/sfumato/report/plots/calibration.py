@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from sfumato.report.catalogue import PLUS, SHIPPED, title
+from sfumato.report.catalogue import PLUS, SHIPPED
 from sfumato.report.digits import number
 from sfumato.report.formats.text import clipped
 from sfumato.report.plots.canvas import canvas, export
@@ -42,11 +42,11 @@ def draw(board: Scoreboard, stem: str) -> dict[str, bytes]:
         )
         for i, (dataset, curves) in enumerate(panels.items()):
             axes = figure.add_subplot(grid[i])
-            _panel(axes, dataset, curves, looks)
+            _panel(axes, board.title(dataset), curves, looks)
             axes.set_xlabel("nominal level" if i + columns >= len(panels) else "")
             axes.set_ylabel("" if i % columns else "observed − nominal")
         keys = [Line2D([], [], **looks[method]) for method in methods]
-        names = [clipped(title(method), NAME_WIDTH) for method in methods]
+        names = [clipped(board.title(method), NAME_WIDTH) for method in methods]
         figure.legend(keys, names, loc="lower center", ncols=KEYS_PER_LINE, handlelength=2.6)
         return export(figure, stem)
 
@@ -54,7 +54,7 @@ def draw(board: Scoreboard, stem: str) -> dict[str, bytes]:
 def mean_curves(board: Scoreboard, dataset: str) -> dict[str, np.ndarray]:
     """Each method's PIT curve minus the ideal one, averaged over its splits."""
     return {
-        method: np.mean(board.runs[method, dataset].pit_curves, axis=0) - PIT_LEVELS
+        method: np.mean([row["pit_curve"] for row in board.runs[method, dataset].rows], axis=0) - PIT_LEVELS
         for method in board.scores(board.contenders, dataset, "calibration_error")
     }
 

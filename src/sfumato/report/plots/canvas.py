@@ -9,6 +9,8 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 DPI = 150
+TEXT_WIDTH = 5.5  # inches, of a conference paper
+INK, BLUE = "#26221d", "#14609e"
 STYLE = {
     "font.size": 9,
     "text.parse_math": False,  # a `$` in a name is a dollar sign
@@ -16,6 +18,7 @@ STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": "#8a8378",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # many venues refuse Type 3 fonts
 }
 
 

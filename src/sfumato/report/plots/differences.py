@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.patches import Patch, Rectangle
 
-from sfumato.report.catalogue import METRICS, title
+from sfumato.report.catalogue import metric_info
 from sfumato.report.digits import number
 from sfumato.report.plots.canvas import canvas, export
 from sfumato.report.scoreboard import Scoreboard
@@ -26,7 +26,7 @@ def draw(board: Scoreboard, cells: list[Verdict], stem: str) -> dict[str, bytes]
             axes = figure.add_axes(
                 (LEFT / width, 1 - i * (TOP + down) / height, across / width, down / height)
             )
-            _frame(axes, metric, methods, datasets)
+            _frame(axes, metric, *([*map(board.title, names)] for names in (methods, datasets)))
             _tiles(axes, [cell for cell in cells if cell.metric == metric], methods, datasets)
         keys = [Patch(color=COLOURS[name], label=name) for name in COLOURS if name != "failed"]
         keys.append(Patch(facecolor="white", edgecolor="#8a8378", linewidth=2, label="outline: partial cell"))
@@ -37,9 +37,9 @@ def draw(board: Scoreboard, cells: list[Verdict], stem: str) -> dict[str, bytes]
 def _frame(axes: Axes, metric: str, methods: list[str], datasets: list[str]) -> None:
     axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(len(datasets) - 0.5, -0.5))
     axes.set_axis_off()
-    axes.text(-0.5, -1.85, f"{METRICS[metric].title}: ours − published", weight="bold", size=11)
+    axes.text(-0.5, -1.85, f"{metric_info(metric).title}: ours − published", weight="bold", size=11)
     for column, method in enumerate(methods):
-        axes.text(column, -0.75, title(method), ha="center")
+        axes.text(column, -0.75, method, ha="center")
     for row, dataset in enumerate(datasets):
         axes.text(-0.58, row, dataset, ha="right", va="center")
 
@@ -62,6 +62,6 @@ def _tiles(axes: Axes, cells: list[Verdict], methods: list[str], datasets: list[
 def _label(cell: Verdict) -> str:
     if cell.outcome == "failed":
         return "failed"
-    if METRICS[cell.metric].unit == "nats":
+    if metric_info(cell.metric).unit == "nats":
         return number(cell.gap, "+.2f")
     return number(cell.gap / cell.theirs.mean, "+.1%") if cell.theirs.mean else number(cell.gap, "+.4f")

@@ -2,7 +2,7 @@
 
 import math
 
-from sfumato.report.catalogue import METRICS, PLUS, is_ablation
+from sfumato.report.catalogue import PLUS, is_ablation, metric_info
 from sfumato.report.comparisons import SIGNIFICANCE, geometric_mean, paired_tests, ratio
 from sfumato.report.digits import count, number
 from sfumato.report.document import MISSING, Table, TableCell
@@ -26,7 +26,7 @@ def ablation_table(board: Scoreboard) -> Table:
     )
     return Table(
         "ablation",
-        f"Ablation ({METRICS['crps'].title})",
+        f"Ablation ({metric_info('crps').title})",
         " ".join([caption, *marks.notes]),
         ["Variant", *datasets, "Geometric mean"],
         list(map(list, rows)),
@@ -35,7 +35,11 @@ def ablation_table(board: Scoreboard) -> Table:
 
 def _column(board: Scoreboard, variants: list[str], dataset: str, marks: Marks) -> list[TableCell]:
     scores = board.scores([PLUS, *variants], dataset, "crps")
-    tests = paired_tests(scores, [(name, PLUS) for name in variants if name in scores and PLUS in scores])
+    tests = paired_tests(
+        scores,
+        [(name, PLUS) for name in variants if name in scores and PLUS in scores],
+        board.datasets[dataset].test_ratio,
+    )
     cells = []
     for method in (PLUS, *variants):
         if test := tests.get((method, PLUS)):

@@ -1,7 +1,7 @@
 """wcrps-plus beside its peers, the paper's best model and the best figures that we found."""
 
 from sfumato.registry.builtin import PEERS
-from sfumato.report.catalogue import METRICS, PAPER_BEST, PAPER_METRICS, PLUS, title
+from sfumato.report.catalogue import PAPER_BEST, PAPER_METRICS, PLUS, metric_info
 from sfumato.report.comparisons import Estimate, difference, estimate, geometric_mean
 from sfumato.report.digits import count, number, plus_minus, row_style
 from sfumato.report.document import MISSING, Section, Table, TableCell, Tone
@@ -101,7 +101,7 @@ def _summary(board: Scoreboard, metrics: list[str]) -> Table:
     ):
         for metric in metrics:
             won, provisional = beaten(board, metric, False), beaten(board, metric, True)
-            label = TableCell(f"Beats {what} in {METRICS[metric].title}")
+            label = TableCell(f"Beats {what} in {metric_info(metric).title}")
             rows.append([label, *map(_tally, (won, provisional, won + provisional))])
     return Table(
         "beyond-summary",
@@ -124,7 +124,7 @@ def _headlines(board: Scoreboard, metrics: list[str]) -> list[str]:
             " not on a grid)."
         )
     tallies = [
-        f"{_tally(wins).text} datasets in {METRICS[metric].title}"
+        f"{_tally(wins).text} datasets in {metric_info(metric).title}"
         for metric in metrics
         if (wins := _records_beaten(board, metric, partial=False))
     ]
@@ -143,7 +143,7 @@ def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
             rows.append([TableCell(f"{dataset} (binned)"), *ours, MISSING, MISSING, MISSING])
         else:
             ours = score_cells(board, methods, dataset, metric, marks)
-            rows.append([TableCell(dataset), *ours, *_quoted_cells(board, dataset, metric)])
+            rows.append([TableCell(board.title(dataset)), *ours, *_quoted_cells(board, dataset, metric)])
     notes = [
         "Mean ± standard error.",
         BOLD_NOTE,
@@ -152,12 +152,12 @@ def _table(board: Scoreboard, methods: list[str], metric: str) -> Table:
     ]
     header = [
         "Dataset",
-        *map(title, methods),
+        *map(board.title, methods),
         "WCRPS_e (published)",
         "Best found (quoted)",
         f"Beaten by {PLUS}",
     ]
-    return Table(f"beyond-{metric}", METRICS[metric].title, " ".join(notes), header, rows)
+    return Table(f"beyond-{metric}", metric_info(metric).title, " ".join(notes), header, rows)
 
 
 def _quoted_cells(board: Scoreboard, dataset: str, metric: str) -> list[TableCell]:

@@ -23,7 +23,7 @@ def section(board: Scoreboard) -> Section:
         if metric != "nll"
     ]
     blocks: list[Table | Picture] = [table.transposed("Method") for table in tables]
-    files = calibration.draw(board, "figures/calibration") if "calibration_error" in board.metrics else {}
+    files = calibration.draw(board, "figures/calibration")
     if files:
         blocks.append(Picture("figures/calibration.png", "Calibration curves", CURVES))
     return Section("like-for-like", "Like for like", [INTRODUCTION], blocks, files=files)

@@ -4,7 +4,7 @@ from sfumato.registry.builtin import PEERS
 from sfumato.report.catalogue import PAPER_METHODS, PAPER_METRICS, PLUS
 from sfumato.report.document import Section
 from sfumato.report.scoreboard import Scoreboard
-from sfumato.report.tables import score_table, with_sizes
+from sfumato.report.tables import score_table
 
 INTRODUCTION = (
     "The tables of Kelen et al. (ICLR 2025), in their order, with every column trained by sfumato."
@@ -15,10 +15,12 @@ INTRODUCTION = (
 
 def section(board: Scoreboard) -> Section:
     methods = [method for method in board.contenders if _belongs(board, method)]
-    tables = [score_table(board, methods, name, name) for name in PAPER_METRICS if name in board.metrics]
-    return Section(
-        "paper", "The paper's tables", [INTRODUCTION], [with_sizes(board, table) for table in tables]
-    )
+    tables = [
+        score_table(board, methods, name, name, board.sizes)
+        for name in PAPER_METRICS
+        if name in board.metrics
+    ]
+    return Section("paper", "The paper's tables", [INTRODUCTION], tables)
 
 
 def _belongs(board: Scoreboard, method: str) -> bool:

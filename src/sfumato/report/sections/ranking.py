@@ -5,13 +5,14 @@ from itertools import combinations, islice
 from statistics import fmean
 
 from sfumato.report import comparisons
-from sfumato.report.catalogue import METRICS, SHIPPED, title
+from sfumato.report.catalogue import METRICS, SHIPPED, metric_info
 from sfumato.report.comparisons import SIGNIFICANCE, PairedTest, Scores
 from sfumato.report.digits import number, p_text, row_style
-from sfumato.report.document import MISSING, Section, Table, TableCell, Tone
+from sfumato.report.document import MISSING, Picture, Section, Table, TableCell, Tone
 from sfumato.report.formats.spreadsheet import csv_file
 from sfumato.report.marks import split_count
 from sfumato.report.scoreboard import Scoreboard
+from sfumato.report.standings import summary_plots
 
 LIKE_FOR_LIKE = ("crps", "nll_kde", "rmse", "energy")
 INTRODUCTION = [
@@ -54,12 +55,13 @@ class Contest:
 
 def section(board: Scoreboard) -> Section:
     contests = {metric: found for metric in _ranked_metrics(board) if (found := _contests(board, metric))}
-    tables = [_average_ranks(board, contests)]
+    pictures, files = summary_plots(board, next(iter(contests)), "figures/") if contests else ([], {})
+    tables: list[Table | Picture] = [*pictures, _average_ranks(board, contests)]
     newcomers = [method for method in board.contenders if method not in SHIPPED]
     for metric, found in contests.items():
         tables += [_against_best(board, metric, found), _newcomers(board, metric, found, newcomers)]
     tests = [row for found in contests.values() for contest in found for row in _csv_rows(contest)]
-    files = {"paired-tests.csv": csv_file(tests)}
+    files["paired-tests.csv"] = csv_file(tests)
     return Section("ranks", "Ranks and tests", INTRODUCTION, tables, _standings(contests, newcomers), files)
 
 
@@ -73,14 +75,18 @@ def _standings(contests: dict[str, list[Contest]], newcomers: list[str]) -> list
                 f"{rank[method]:g} of {len(rank)} on {name}" for name, rank in ranks.items() if method in rank
             ]
             if places:
-                lines.append(f"{METRICS[metric].title} rank of {method}: {', '.join(places)}.")
+                lines.append(f"{metric_info(metric).title} rank of {method}: {', '.join(places)}.")
     return lines
 
 
 def _ranked_metrics(board: Scoreboard) -> list[str]:
-    """The like-for-like metrics among those chosen; if there is none, whichever have an order."""
-    ordered = [metric for metric in board.metrics if METRICS[metric].lower_is_better]
-    return [metric for metric in LIKE_FOR_LIKE if metric in ordered] or ordered
+    """Those chosen that have an order; by default the like-for-like ones and the user's own."""
+    ordered = [metric for metric in board.metrics if metric_info(metric).lower_is_better]
+    return (
+        ordered
+        if board.metrics_chosen
+        else [name for name in ordered if name in LIKE_FOR_LIKE or name not in METRICS]
+    )
 
 
 def _contests(board: Scoreboard, metric: str) -> list[Contest]:
@@ -88,9 +94,11 @@ def _contests(board: Scoreboard, metric: str) -> list[Contest]:
     for dataset in board.datasets:
         used = board.spike_proof(dataset, metric)
         scores = board.scores(board.contenders, dataset, used)
-        if tests := comparisons.paired_tests(scores, list(combinations(scores, 2))):
+        if tests := comparisons.paired_tests(
+            scores, list(combinations(scores, 2)), board.datasets[dataset].test_ratio
+        ):
             found.append(
-                Contest(dataset, dataset if used == metric else f"{dataset} (binned)", used, scores, tests)
+                Contest(dataset, board.title(dataset) + " (binned)" * (used != metric), used, scores, tests)
             )
     return found
 
@@ -103,7 +111,7 @@ def _average_ranks(board: Scoreboard, contests: dict[str, list[Contest]]) -> Tab
         fields = dict.fromkeys(tuple(comparisons.ranks(contest.scores)) for contest in found)
         for ranks in sorted((_ranks_among(field, found) for field in fields), key=len, reverse=True):
             group = groups.setdefault(tuple(ranks), f"set {len(groups) + 1}")
-            columns.append([TableCell(f"{METRICS[metric].title}, {group}"), *_rank_cells(board, ranks)])
+            columns.append([TableCell(f"{metric_info(metric).title}, {group}"), *_rank_cells(board, ranks)])
     caption = [
         "1 is best. Each column ranks some methods among themselves, on the set of datasets that all of them"
         " have, so ranks compare within a column only. A failed cell counts as missing.",
@@ -116,7 +124,9 @@ def _by_method(
     board: Scoreboard, name: str, heading: str, caption: str, columns: list[list[TableCell]]
 ) -> Table:
     """A table with a row per contender. Each column is its label, then a cell for each of them."""
-    return Table(name, heading, caption, ["", *map(title, board.contenders)], columns).transposed("Method")
+    return Table(name, heading, caption, ["", *map(board.title, board.contenders)], columns).transposed(
+        "Method"
+    )
 
 
 def _ranks_among(field: tuple[str, ...], contests: list[Contest]) -> dict[str, dict[str, float]]:
@@ -149,7 +159,7 @@ def _against_best(board: Scoreboard, metric: str, contests: list[Contest]) -> Ta
             TableCell("best", bold=True) if m == best else contest.cell(m, best) for m in board.contenders
         ]
         columns.append([TableCell(contest.label), *cells])
-    heading = f"{METRICS[metric].title}: each method against the best"
+    heading = f"{metric_info(metric).title}: each method against the best"
     caption = f"The mean difference from the best-ranked method on the dataset. {TEST_NOTE}"
     return _by_method(board, f"tests-{metric}", heading, caption, columns)
 
@@ -157,14 +167,14 @@ def _against_best(board: Scoreboard, metric: str, contests: list[Contest]) -> Ta
 def _newcomers(board: Scoreboard, metric: str, contests: list[Contest], newcomers: list[str]) -> Table:
     columns = [
         [
-            TableCell(f"{method} on {contest.label}"),
+            TableCell(f"{board.title(method)} on {contest.label}"),
             *(contest.cell(method, other) for other in board.contenders),
         ]
         for method in newcomers
         for contest in contests
         if method in contest.scores
     ]
-    heading = f"{METRICS[metric].title}: your methods against each other method"
+    heading = f"{metric_info(metric).title}: your methods against each other method"
     caption = f"Your method minus the row's: negative favours yours. {TEST_NOTE}"
     return _by_method(board, f"tests-own-{metric}", heading, caption, columns)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from sfumato.report.catalogue import METRICS, PAPER_METHODS, title
+from sfumato.report.catalogue import PAPER_METHODS, metric_info
 from sfumato.report.digits import count, number, row_style
 from sfumato.report.document import MISSING, Picture, Section, Table, TableCell, Tone
 from sfumato.report.formats.spreadsheet import csv_file
@@ -23,7 +23,8 @@ GLANCE = (
     " published RMSE is rounded to zero). Negative is better."
 )
 ENSEMBLES_CAVEAT = (
-    "The published Ensembles scores match those of the validation rows, split by split; ours are test scores."
+    "The published Ensembles scores follow ours on the validation rows, split by split, although the authors'"
+    " script scores test rows. Ours here are test scores."
 )
 _TONES: dict[str, Tone] = {"reproduced": "", "better": "good", "worse": "bad"}
 
@@ -81,7 +82,10 @@ def _table(board: Scoreboard, metric: str, cells: list[Verdict]) -> Table:
         row = {cell.method: cell for cell in cells if cell.dataset == dataset}
         style = row_style(metric, [cell.ours for cell in row.values() if cell.ours.splits])
         rows.append(
-            [TableCell(dataset), *(_cell(row[m], style, marks) if m in row else MISSING for m in methods)]
+            [
+                TableCell(board.title(dataset)),
+                *(_cell(row[m], style, marks) if m in row else MISSING for m in methods),
+            ]
         )
     notes = ["Each cell gives the verdict, then our mean vs the published mean."]
     notes += marks.notes
@@ -93,9 +97,9 @@ def _table(board: Scoreboard, metric: str, cells: list[Verdict]) -> Table:
         notes.append(ENSEMBLES_CAVEAT)
     return Table(
         f"reproduction-{metric}",
-        f"{METRICS[metric].title}, ours and published",
+        f"{metric_info(metric).title}, ours and published",
         " ".join(notes),
-        ["Dataset", *map(title, methods)],
+        ["Dataset", *map(board.title, methods)],
         rows,
     ).transposed("Method")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from sfumato.datasets.uci import UCI
-from sfumato.report.catalogue import PAPER_METHODS, title
+from sfumato.report.catalogue import PAPER_METHODS
 from sfumato.report.digits import count
 from sfumato.report.document import MISSING, Section, Table, TableCell
 from sfumato.report.formats.text import clipped
@@ -21,7 +21,7 @@ def summary(board: Scoreboard) -> str:
     partial = sum(runs.partial and not runs.errors for runs in board.runs.values())
     failed = sum(bool(runs.errors) for runs in board.runs.values())
     return (
-        f"{count(sum(runs.finished for runs in board.runs.values()), 'run')} of"
+        f"{count(sum(len(runs.rows) for runs in board.runs.values()), 'run')} of"
         f" {count(len(board.methods), 'method')} on {count(len(board.datasets), 'dataset')}."
         f" Cells from the reference: {len(board.runs) - own}; from your own runs: {own};"
         f" partial: {partial}; with a failed split: {failed}."
@@ -30,24 +30,28 @@ def summary(board: Scoreboard) -> str:
 
 def section(board: Scoreboard) -> Section:
     rows = [
-        [TableCell(title(method)), *(_cell(board.runs.get((method, dataset))) for dataset in board.datasets)]
+        [
+            TableCell(board.title(method)),
+            *(_cell(board.runs.get((method, dataset))) for dataset in board.datasets),
+        ]
         for method in board.methods
     ]
     caption = "Finished splits, of those that the dataset has, and whose runs they are."
     tables = [
-        Table("sources", "Splits by cell", caption, ["Method", *board.datasets], rows),
+        Table("sources", "Splits by cell", caption, ["Method", *map(board.title, board.datasets)], rows),
         _failures(board),
     ]
     return Section("sources", "Sources", [INTRODUCTION], tables, _cost(board))
 
 
 def _cost(board: Scoreboard) -> list[str]:
-    timed = [split for runs in board.runs_of(PAPER_METHODS, UCI) for split in runs.cpu_seconds]
+    rows = [row for runs in board.runs_of(PAPER_METHODS, UCI) for row in runs.rows]
+    timed = [row for row in rows if row["device"] == "cpu" and row["cpu_seconds"] > 0 and not row["seed"]]
     if not timed:
         return []
     hours: dict[str, float] = defaultdict(float)
-    for processor, seconds in timed:
-        hours[processor] += seconds / 3600
+    for row in timed:
+        hours[row["hardware"]] += row["cpu_seconds"] / 3600
     spent = " and ".join(
         f"{total:.1f} core-hours on {processor}" for processor, total in sorted(hours.items())
     )
@@ -62,7 +66,7 @@ def _cell(runs: Runs | None) -> TableCell:
     failed = f", {len(runs.errors)} failed" if runs.errors else ""
     return TableCell(
         f"{runs.finished}/{runs.splits}",
-        ("own" if runs.own else "reference") + failed,
+        runs.source + failed,
         tone="bad" if runs.errors else "muted" if runs.partial else "",
     )
 
@@ -71,7 +75,9 @@ def _failures(board: Scoreboard) -> Table:
     splits: dict[tuple[str, str, str], list[str]] = {}
     for (method, dataset), runs in sorted(board.runs.items()):
         for split, cause in runs.errors.items():
-            splits.setdefault((title(method), dataset, clipped(cause, CAUSE_WIDTH)), []).append(str(split))
+            splits.setdefault((board.title(method), dataset, clipped(cause, CAUSE_WIDTH)), []).append(
+                str(split)
+            )
     rows = [[*map(TableCell, key), TableCell(", ".join(numbers))] for key, numbers in splits.items()]
     caption = "The same command retries these runs; sfumato status gives each cause in full."
     return Table(

@@ -1,0 +1,119 @@
+"""Methods compared over several datasets at once, and the two figures that show it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from sfumato.report import comparisons
+from sfumato.report.catalogue import metric_info
+from sfumato.report.comparisons import SIGNIFICANCE, critical_difference, geometric_mean, ratio
+from sfumato.report.digits import count
+from sfumato.report.document import Picture
+from sfumato.report.formats.text import clipped
+from sfumato.report.plots import critical, frontier
+from sfumato.report.scoreboard import Scoreboard
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Methods that all have one score on the same datasets."""
+
+    ranks: dict[str, dict[str, float]]  # by dataset, then method
+    ratios: dict[str, dict[str, float]]  # to the baseline's mean on shared splits, likewise
+    baseline: str
+
+    @property
+    def methods(self) -> list[str]:
+        return list(next(iter(self.ranks.values())))
+
+    def mean_rank(self, method: str) -> float:
+        return fmean(ranks[method] for ranks in self.ranks.values())
+
+    def mean_ratio(self, method: str) -> float:
+        return geometric_mean([ratios[method] for ratios in self.ratios.values()])
+
+
+def standings(board: Scoreboard, metric: str, baseline: str | None = None) -> Standings | None:
+    """The largest block of methods by datasets without a gap, among those with most of the user's cells."""
+    scores = {
+        name: board.scores(board.contenders, name, board.spike_proof(name, metric)) for name in board.datasets
+    }
+    blocks = {
+        methods: [name for name, own in scores.items() if len(_ranks(own, methods)) == len(methods)]
+        for methods in dict.fromkeys(tuple(comparisons.ranks(own)) for own in scores.values())
+        if methods
+    }
+
+    def worth(methods: tuple[str, ...]) -> tuple[int, int]:
+        cells = board.runs_of(methods, blocks[methods])
+        return sum(runs.own for runs in cells), len(cells)
+
+    if not blocks:
+        return None
+    methods = max(blocks, key=worth)
+    ranks = {name: _ranks(scores[name], methods) for name in blocks[methods]}
+    if baseline not in methods:
+        baseline = min(methods, key=lambda method: sum(own[method] for own in ranks.values()))
+    ratios = {name: {m: ratio(scores[name][m], scores[name][baseline]) for m in methods} for name in ranks}
+    return Standings(ranks, ratios, baseline)
+
+
+def _ranks(scores: comparisons.Scores, methods: Sequence[str]) -> dict[str, float]:
+    return comparisons.ranks({name: scores[name] for name in methods}) if set(methods) <= set(scores) else {}
+
+
+def mean_seconds(board: Scoreboard, method: str, datasets: Collection[str]) -> dict[str, float]:
+    """The geometric mean over the datasets, for each kind of hardware that has timed them all."""
+    times = [runs.seconds for runs in board.runs_of([method], datasets)]
+    return {
+        name: geometric_mean([own[name] for own in times])
+        for name in times[0]
+        if all(name in own for own in times)
+    }
+
+
+def summary_plots(
+    board: Scoreboard, metric: str, prefix: str, baseline: str | None = None
+) -> tuple[list[Picture], dict[str, bytes]]:
+    """The critical-difference diagram and the plot of score against time, with their files."""
+    if not (found := standings(board, metric, baseline)):
+        return [], {}
+    name, datasets = metric_info(metric).title, list(found.ranks)
+    where = count(len(datasets), "dataset") + f" ({', '.join(map(board.title, datasets))})" * (
+        len(datasets) < 10
+    )
+    partial = [
+        board.title(m) for m in found.methods if any(runs.partial for runs in board.runs_of([m], datasets))
+    ]
+    note = f" Some splits are lacking for {', '.join(partial)}." if partial else ""
+    ranks = [(board.title(method), found.mean_rank(method)) for method in found.methods]
+    gap = critical_difference(len(ranks), len(datasets))
+    files = critical.draw(ranks, gap, f"{prefix}ranks")
+    caption = (
+        f"Average rank in {name} over {where}; 1 is best. A bar joins methods whose ranks differ by less"
+        f" than the critical difference, {gap:.2f} (Nemenyi's test at {SIGNIFICANCE:.0%}).{note}"
+    )
+    pictures = [Picture(f"{prefix}ranks.png", "Critical difference", caption)]
+    relative = metric_info(metric).unit == "target" and all(
+        v > 0 for own in found.ratios.values() for v in own.values()
+    )
+    panels: dict[str, list[frontier.Point]] = defaultdict(list)
+    for method in found.methods:
+        score = found.mean_ratio(method) if relative else found.mean_rank(method)
+        for hardware, seconds in mean_seconds(board, method, datasets).items():
+            panels[hardware].append(frontier.Point(seconds, score, board.title(method)))
+    if panels := {hardware: points for hardware, points in sorted(panels.items()) if len(points) > 1}:
+        label = (
+            f"{name} over {clipped(board.title(found.baseline), 24)}'s"
+            if relative
+            else f"average rank in {name}"
+        )
+        files |= frontier.draw(panels, label, f"{prefix}time")
+        caption = (
+            f"Score against the time to fit and predict one split, over {where}; ratios and times are"
+            " geometric means. The line joins the methods that no faster one beats. Times are compared only"
+            f" within one kind of hardware, so a method that shares none with another is left out.{note}"
+        )
+        pictures.append(Picture(f"{prefix}time.png", "Score against time", caption))
+    return pictures, files

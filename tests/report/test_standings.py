@@ -1,0 +1,59 @@
+"""Summaries over datasets: the two plots and the leaderboards."""
+
+import pytest
+
+from sfumato.datasets.suite import shipped_suite
+from sfumato.report.comparisons import critical_difference
+from sfumato.report.plots import frontier
+from sfumato.report.plots.critical import cliques
+from sfumato.report.plots.frontier import Point, on_frontier
+
+
+@pytest.mark.parametrize(("methods", "q"), [(2, 1.960), (4, 2.569), (10, 3.164)])
+def test_the_critical_difference_is_demsars(methods, q):
+    assert critical_difference(methods, 14) == pytest.approx(
+        q * (methods * (methods + 1) / 84) ** 0.5, rel=1e-3
+    )
+
+
+def test_bars_join_the_longest_runs_within_the_gap():
+    assert cliques([1, 1.5, 2.2, 2.4, 5], 1) == [(1, 1.5), (1.5, 2.4)]
+
+
+def test_the_frontier_holds_what_no_faster_point_beats():
+    points = [Point(1, 5, "a"), Point(2, 6, "b"), Point(3, 4, "c"), Point(4, 4, "d")]
+    assert [point.name for point in on_frontier(points)] == ["a", "c"]
+
+
+def timed(rows, hardware, seconds, **facts):
+    return [
+        row | {"hardware": hardware, "device": "cpu", "cpu_seconds": seconds, "splits": 5, **facts}
+        for row in rows
+    ]
+
+
+def test_times_meet_only_on_one_kind_of_hardware(runs, report_of, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(frontier, "draw", lambda panels, *rest: drawn.append(panels) or {})
+    machines = {"mdn": "A", "wcrps": "A", "gp": "B"}
+    report_of(*(timed(runs(method, "yacht", [1, 2]), own, 3) for method, own in machines.items()))
+    assert [{name: [point.name for point in own] for name, own in panels.items()} for panels in drawn] == [
+        {"A": ["MDN", "WCRPS"]}
+    ]
+
+
+def test_a_leaderboard(runs, report_of, lookup):
+    ratios = dict.fromkeys(shipped_suite("modern").datasets, 0.8) | {"abalone": 0.8 * 2**24}
+    cells = [timed(runs("realmlp", name, [2.0] * 5), "A", 10, kind="continuous") for name in ratios]
+    cells += [timed(runs("mine", name, [2 * own] * 5, "own"), "A", 5) for name, own in ratios.items()]
+    report = report_of(*cells, timed(runs("mdn", "bike", [1.0]), "B", 7))
+    table = lookup(report, "modern-leaderboard")
+    assert [cell.text for cell in table["mine"].values()] == ["1.600", "0.800", "1.04", "23", "90.0%", "0.5"]
+    assert table["mine"]["Geometric mean"].detail.startswith("(0.800–")
+    assert (table["MDN"]["Rank"].text, table["MDN"]["Time"].text) == ("–", "7 s")
+    assert lookup(report, "modern-kinds")["mine"]["continuous (24)"].text == "1.600"
+    assert "RealMLP leads" in report.headlines[0]
+    assert all(
+        key in report.bibliography for key in ("holzmueller", "bishop", "data-abalone", "scoringbench")
+    )
+    assert "ngboost" not in report.bibliography

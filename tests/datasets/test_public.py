@@ -59,7 +59,8 @@ def test_a_suite_adds_a_table_by_url_and_gets_a_leaderboard(site, work):
 
 def test_openml(site, tmp_path, monkeypatch):
     folder, url = site
-    arff = f"@relation t\n@attribute x numeric\n@attribute kind {{a,b}}\n@attribute y numeric\n@data\n{ROWS}".encode()
+    header = "@relation t\n@attribute x numeric\n@attribute kind {a,b}\n@attribute y numeric\n@data\n"
+    arff = (header + ROWS).encode()
     about = {"id": "7", "name": "t", "version": "1", "format": "ARFF", "status": "active", "description": ""}
     about |= {"file_id": "7", "url": f"{url}/data", "md5_checksum": hashlib.md5(arff).hexdigest()}
     flags = dict.fromkeys(["is_ignore", "is_row_identifier"], "false") | {"number_of_missing_values": "0"}

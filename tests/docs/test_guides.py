@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,26 @@ def test_reproduce_writes_the_report_and_resumes(work):
 
 def test_the_code_on_the_scoring_page_runs():
     exec("\n".join(code_blocks("scoring.md", "python")), {})
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_from_a_model_to_a_one_page_pdf(work):
+    work.write("my_quantiles.py", *code_blocks("from-model-to-paper.md", "python"))
+    [commands] = code_blocks("from-model-to-paper.md", "sh")
+    commands = commands.replace("boston,energy,yacht", "diabetes,bimodal").replace(
+        "--seed", "--splits 0-1 --set max_epochs=3 --seed"
+    )
+    for command in commands.replace(
+        "'ensembles,mdn,", "'ensembles[max_epochs=3],mdn[max_epochs=3],"
+    ).splitlines():
+        program, *arguments = shlex.split(command)
+        if program == "sfumato":
+            printed = work.cli(*arguments).stdout
+        else:
+            log = subprocess.check_output(
+                [program, *arguments], cwd=work.path, stdin=subprocess.DEVNULL, text=True
+            )
+    assert all(text in log.replace("\n", "") for text in ("(1 page", "ranks.pdf", "time.pdf"))
+    assert "Overfull" not in log
+    assert "Ours" in (work.path / "report/results.tex").read_text()
+    assert "lakshminarayanan" in printed

@@ -116,4 +116,6 @@ def test_every_table_fits_a_papers_width_in_small_type(files, source, tmp_path):
     )
     widths = map(float, re.findall(r"WIDTH (\S+)pt", (tmp_path / "main.log").read_text("latin-1")))
     assert {path: width for path, width in zip(tables, widths, strict=True) if width > 5.5 * 72.27} == {}
-    assert not any(re.search(rb"scriptsize|footnotesize|tiny|resizebox", text) for text in tables.values())
+    assert not any(
+        re.search(rb"\\(scriptsize|footnotesize|tiny|resizebox)", text) for text in tables.values()
+    )

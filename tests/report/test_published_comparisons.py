@@ -108,7 +108,10 @@ def test_no_target_on_a_grid_earns_an_nll_record(runs, report_of, lookup):
 
 def test_the_cost_counts_the_papers_runs_by_processor(runs, report_of):
     def timed(method, dataset, processor):
-        return [row | {"processor": processor, "cpu_seconds": 90} for row in runs(method, dataset, [1] * 20)]
+        return [
+            row | {"device": "cpu" if processor else "cuda", "hardware": processor, "cpu_seconds": 90}
+            for row in runs(method, dataset, [1] * 20)
+        ]
 
     cells = [timed("mdn", "yacht", "A"), timed("wcrps", "yacht", "B"), timed("wcrps", "wine", "B")]
     report = report_of(*cells, timed("gp", "yacht", "A"), timed("mdn", "wine", None), metrics=["crps"])

@@ -137,7 +137,7 @@ def test_choosing(runs, board_of):
         *cells, methods=["wcrps[a=1,b=2], wcps", labels[3]], datasets=["a,b.csv"], metrics=["nll,crps"]
     )
     assert set(board.contenders) == set(labels[1:])
-    assert (list(board.datasets), board.metrics) == (["a,b.csv"], ["crps", "nll"])
+    assert (list(board.datasets), board.metrics) == (["a,b.csv"], ["nll", "crps"])
 
 
 @pytest.mark.parametrize(("kind", "choice"), [("method", "mdn"), ("dataset", "yacht"), ("metric", "crps")])

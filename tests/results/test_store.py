@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sfumato.benchmarks import runner
 from sfumato.datasets import catalogue
+from sfumato.datasets.request import DataOptions
 from sfumato.datasets.splits import RandomSplits
-from sfumato.results import scores as scores_module
 from sfumato.results.forecasts import decode
 from sfumato.results.record import SCORES
 from sfumato.results.scores import load_scores
@@ -136,7 +135,7 @@ def test_splits_that_encode_to_other_widths_share_a_job(work):
     frame.loc[RandomSplits().cut(60, 0)[1][0], "x"] = np.nan  # a training row in split 1 alone
     path = work.path / "data.csv"
     frame.to_csv(path, index=False)
-    dataset = catalogue.load(str(path), work.path, ["y"])
+    dataset = catalogue.load(str(path), work.path, DataOptions(["y"]))
     assert dataset.split(0).X_train.shape != dataset.split(1).X_train.shape
     work.run("marginal", "--dataset", str(path), "--target", "y")
     assert work.results()["split"].tolist() == [0, 1]
@@ -161,7 +160,7 @@ def test_several_targets_need_a_method_that_has_them(work):
 
 def test_the_reference_fills_in_what_was_not_run(work, tmp_path, monkeypatch):
     reference = tmp_path / "reference"
-    monkeypatch.setattr(scores_module, "reference_dir", lambda: reference)
+    monkeypatch.setattr("sfumato.results.reference.reference_dir", lambda: reference)
     work.run("linear,marginal")
     for method in ("linear", "marginal"):  # the second export keeps the first
         work.cli("export-reference", "--method", method, "--dataset", "diabetes", "--to", str(reference))
@@ -171,7 +170,7 @@ def test_the_reference_fills_in_what_was_not_run(work, tmp_path, monkeypatch):
     assert linear["environments"][0].keys() == {"device", "hardware", "versions", "commit"}
 
     own, shipped = load_scores(work.path, reference=False), load_scores(tmp_path / "empty")
-    inexact = ["source", "seconds", "cpu_seconds", "pit_curve"]
+    inexact = ["source", "seconds", "cpu_seconds", "scoring_seconds", "test_ratio", "pit_curve"]
     pd.testing.assert_frame_equal(shipped.drop(columns=inexact), own.drop(columns=inexact), rtol=1e-14)
     np.testing.assert_allclose(shipped["pit_curve"].tolist(), own["pit_curve"].tolist(), atol=1e-5)
 
@@ -186,7 +185,7 @@ def test_the_reference_fills_in_what_was_not_run(work, tmp_path, monkeypatch):
 
 def test_the_reference_grows_by_what_it_lacks_on_any_machine(work, tmp_path, monkeypatch):
     reference = tmp_path / "reference"
-    monkeypatch.setattr(runner, "reference_dir", lambda: reference)
+    monkeypatch.setattr("sfumato.results.reference.reference_dir", lambda: reference)
 
     def go_on(splits):
         shutil.rmtree(work.path / "results", ignore_errors=True)

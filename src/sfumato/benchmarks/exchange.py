@@ -141,7 +141,7 @@ def _scored(cell: Cell, index: int, path: Path, dataset: Dataset) -> Result:
     law = read_forecasts(path, split.y_test.shape)
     means = np.reshape(law.mean(), (len(split.y_test), -1))[:, 0]
     y = split.y_test.reshape(len(means), -1)[:, 0]
-    if means.std() > 0.5 * y.std() > 0 and np.corrcoef(means, y)[0, 1] < 0.2:
+    if means.std() > 0.3 * y.std() and (means - y).std() > y.std():
         log.warning(
             "%s: these forecasts vary, but not with the targets. Are they in the order of test.csv?", path
         )

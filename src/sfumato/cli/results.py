@@ -22,8 +22,8 @@ def results(workdir: Path) -> None:
     from sfumato.results.scores import load_scores
 
     scores = load_scores(workdir, reference=False)
-    failed = scores["error"].notna()
-    click.echo(to_csv(scores.loc[~failed, [*INDEX, *SCORES, *own_metrics(scores), "seed"]]), nl=False)
+    failed, seeds = scores["error"].notna(), ["seed"] if scores.duplicated(INDEX).any() else []
+    click.echo(to_csv(scores.loc[~failed, [*INDEX, *SCORES, *own_metrics(scores), *seeds]]), nl=False)
     if failed.any():
         click.echo(f"Failed splits left out: {failed.sum()}. See `sfumato status`.", err=True)
 

@@ -100,9 +100,12 @@ class Piecewise(Distribution):
             torch.minimum(low, (low + high) / 2 - reach),
             torch.maximum(high, (low + high) / 2 + reach),
         )
-        own = [(heights * ((starts <= y) & (y < ends))).sum(1) for y in points.T[..., None]]
         floor = 1 / (math.pi * scale * (1 + ((points - centre) / scale).square()))
-        return torch.stack(own, 1).lerp(floor, FLOOR_SHARE).log()
+
+        def at(y: Tensor) -> Tensor:
+            return (heights * ((starts <= y[..., None]) & (y[..., None] < ends))).sum(-1)
+
+        return in_chunks(at, points.T, row_size=heights.numel()).T.lerp(floor, FLOOR_SHARE).log()
 
     def _log_mass(self, window: Tensor) -> Tensor:
         centre, scale = self._floor()

@@ -2,6 +2,7 @@
 
 import re
 from importlib.resources import files
+from urllib.parse import quote
 
 from sfumato.datasets.suite import Suite, shipped_tables
 from sfumato.report.formats.latex import escape
@@ -19,10 +20,16 @@ def bibliography(board: Scoreboard, suite: Suite | None = None) -> str:
     entries = [entry for users, entry in _ENTRY.findall(text) if names.intersection(users.split())]
     for name, table in ({table.name: table for table in (suite.tables if suite else ())} | shipped).items():
         if name in names:
-            url = re.sub(r"[{}\\\s]", "", table.url)
-            fields = f"title = {{The table {escape(name)}}},\n  note = {{{escape(table.credit)}}},\n  url = {{{url}}}"
-            entries.append(f"@misc{{data-{name},\n  key = {{{escape(name)}}},\n  {fields}\n}}\n")
+            entries.append(_misc(name, f"The table {name}", table.credit, table.url))
     for number in sorted(found[1] for name in names if (found := re.match(r"openml:(\d+)", name))):
-        fields = f"title = {{OpenML dataset {number}}},\n  url = {{https://www.openml.org/d/{number}}}"
-        entries.append(f"@misc{{openml-{number},\n  key = {{OpenML}},\n  {fields}\n}}\n")
+        entries.append(
+            _misc(f"openml-{number}", f"Dataset {number}", "OpenML", f"https://www.openml.org/d/{number}")
+        )
     return "\n".join(entries)
+
+
+def _misc(name: str, title: str, note: str, url: str) -> str:
+    fields = {"key": escape(name), "title": escape(title), "note": escape(note), "url": quote(url, ":/?=&%")}
+    return (
+        f"@misc{{data-{name}" + "".join(f",\n  {key} = {{{text}}}" for key, text in fields.items()) + "\n}\n"
+    )

@@ -35,7 +35,7 @@ class Part(NamedTuple):
 
 
 def fitted(table: Table) -> list[Part]:
-    """The shortest of several layouts: a cell's details beside or below its number, and words wide or narrow."""
+    """The shortest layout: a cell's details beside or below its number, and words wide or narrow."""
     layouts = [
         _parts(
             [

@@ -53,7 +53,7 @@ def _panel(axes: Axes, points: list[Point]) -> None:
     axes.step(*zip(*steps, strict=True), where="post", color=BLUE, linewidth=1, alpha=0.5)
     taken: list[np.ndarray] = []  # each name's left, right and middle height, in points
     for point in sorted(points, key=lambda point: point.score):
-        far, colour = point.score > top, BLUE if point in best else INK
+        far, colour = bool(point.score > top), BLUE if point in best else INK
         place, name = (
             (point.seconds, min(point.score, top)),
             clipped(point.name, 28) + f" ({point.score:.2f})" * far,

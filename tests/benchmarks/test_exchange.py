@@ -91,7 +91,7 @@ def test_a_faulty_import_is_refused_whole(work, out, cause):
 
 def test_shuffled_forecasts_and_taken_names_are_noticed(work, out):
     assert "choose another" in work.cli("import", str(out), "--method", "wcrps", status=1).stderr
-    edit(out / "diabetes/1/samples.csv", lambda lines: lines[::-1])
+    edit(out / "diabetes/1/samples.csv", sorted)
     assert "order of test.csv" in work.cli("import", str(out), "--method", "theirs").stderr
 
 

@@ -44,7 +44,8 @@ def test_the_command_prints_the_chosen_table_and_leaves_no_stale_file(workdir):
     assert "NLL" not in result.stdout
     files = set(contents(workdir / "report"))
     assert files == {MANIFEST, *(workdir / "report" / MANIFEST).read_text().partition("\n")[2].split()[1::2]}
-    assert not [name for name in files if "nll" in name or "calibration" in name]
+    assert not [name for name in files if "nll" in name]
+    assert "figures/calibration.png" in files
 
 
 def test_an_unknown_name_writes_nothing(workdir):

@@ -29,7 +29,7 @@ def test_results_has_the_public_columns(work):
     work.run("linear")
     results = work.results()
     assert results["split"].tolist() == [0, 1]
-    assert results.columns[results.isna().any()].tolist() == ["nll_binned", "energy"]
+    assert results.columns[results.isna().any()].tolist() == ["nll_binned", "energy", "energy_scaled"]
 
 
 def test_only_what_changed_is_run_again(work):

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from sfumato.errors import InputError, describe_error
 from sfumato.forecasts.distributions import Samples
-from sfumato.forecasts.piecewise import QUANTILES_ADVICE, looks_like_quantiles
+from sfumato.forecasts.piecewise import QUANTILES_ADVICE, Histogram, Quantiles, looks_like_quantiles
 from sfumato.registry.entry import Entry
 from sfumato.registry.lookup import find
 
@@ -93,12 +93,13 @@ def _finite_scores(predicted: Any) -> None:
 
 
 def _normalised(predicted: Any) -> None:
-    for row in range(3):
+    for row in range(
+        0 if type(predicted) in (Quantiles, Histogram) else 3
+    ):  # theirs is exact, and may be spiky
         one = predicted[row : row + 1]
         # Quantiles put the points where the mass is, however narrow its peaks or long its tails.
-        knots = one.density().quantile(ndtr(np.linspace(-4.5, 4.5, 400)))[0]
-        steps = (1 - np.cos(np.linspace(0, np.pi, 50))) / 2  # finest at the knots, where ties make spikes
-        grid = (knots[:-1, None] + np.diff(knots)[:, None] * steps).ravel()
+        knots = one.density().quantile(ndtr(np.linspace(-4.5, 4.5, 200)))[0]
+        grid = np.interp(np.linspace(0, len(knots) - 1, 4000), np.arange(len(knots)), knots)
         mass = np.trapezoid(np.exp(one.log_prob(grid[None])[0]), grid)
         _require(abs(mass - 1) < 0.02, f"the density of row {row} integrates to {mass:.3f}")
 

@@ -105,7 +105,7 @@ def summary_plots(
             panels[hardware].append(frontier.Point(seconds, score, board.title(method)))
     if panels := {hardware: points for hardware, points in sorted(panels.items()) if len(points) > 1}:
         label = (
-            f"{name} over {clipped(board.title(found.baseline), 24)}'s"
+            f"{name} relative to {clipped(board.title(found.baseline), 20)}"
             if relative
             else f"average rank in {name}"
         )

@@ -1,5 +1,6 @@
 """The peer `realmlp`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,8 @@ class RealMlp:
     def fit(self, X: pd.DataFrame, y: np.ndarray, groups: Any = None, time: Any = None) -> None:
         self.medians = X.median(numeric_only=True).fillna(0)
         held = None if groups is None and time is None else inner_cut(len(y), self.seed, groups, time)[1]
-        self.model.fit(self._filled(X), y, val_idxs=held)
+        with warnings.catch_warnings(action="ignore"):  # they are about its own use of torch
+            self.model.fit(self._filled(X), y, val_idxs=held)
 
     def predict_distribution(self, X: pd.DataFrame) -> Quantiles:
         return sorted_quantiles(LEVELS, self.model.predict(self._filled(X)))

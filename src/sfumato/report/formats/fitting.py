@@ -51,7 +51,7 @@ def fitted(table: Table) -> list[Part]:
         for words in (WORDS_WIDTH, 70)
         for stacked in (False, True)
     ]
-    return min(layouts, key=lambda parts: sum(3 + sum(map(_height, part.rows)) for part in parts))
+    return min(layouts, key=lambda parts: sum(10 + sum(map(_height, part.rows)) for part in parts))
 
 
 def _parts(body: list[list[Lines]], table: Table, words: float) -> list[Part]:
@@ -59,10 +59,12 @@ def _parts(body: list[list[Lines]], table: Table, words: float) -> list[Part]:
     header = [Lines(_wrapped(text, width), False) for text, width in zip(table.header, least, strict=True)]
     widths = [max(cell.width for cell in column) + 2 * PADDING for column in zip(header, *body, strict=True)]
     room, others = PAGE_WIDTH + 2 * PADDING - widths[0], list(range(1, len(widths)))
-    for count in range(1, len(others) + 1):
-        groups = [group.tolist() for group in np.array_split(others, count)]
-        if all(sum(widths[column] for column in group) <= room for group in groups):
-            break
+    groups: list[list[int]] = [[]]
+    for column in others:
+        groups += [[]] * bool(groups[-1] and sum(widths[own] for own in [*groups[-1], column]) > room)
+        groups[-1] = [*groups[-1], column]
+    even = [group.tolist() for group in np.array_split(others, len(groups))]
+    groups = even if all(sum(widths[column] for column in group) <= room for group in even) else groups
     parts = []
     for columns in ([0, *group] for group in groups):
         rows, heading = [[row[i] for i in columns] for row in body], [header[i] for i in columns]

@@ -171,6 +171,8 @@ def _variant(entry: Entry, request: Request) -> Variant:
             marks.append(f"{name}={_shown(value)}")
     if len(request.seeds) == 1 and request.seeds[0]:
         marks.append(f"seed={request.seeds[0]}")
+    tried = (own | choice for own in settings.values() for choice in candidates(own))
+    entry = entry.using({name for own in tried for name in own["members"]} if entry.members else ())
     return Variant(
         entry, f"{entry.name}[{','.join(marks)}]" if marks else entry.name, entry.version, settings
     )

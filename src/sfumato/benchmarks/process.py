@@ -60,7 +60,7 @@ class Worker:
         ):
             self.stop()
             self._launch()
-        self.job, self._device, self._plugin = job, device, None if job.entry.builtin else job.entry
+        self.job, self._device, self._plugin = job, device, None if job.entry.wholly_builtin else job.entry
         with suppress(ConnectionError):  # `receive` tells of its death
             self._pipe.send_bytes(cloudpickle.dumps((job, device)))
 
@@ -78,7 +78,7 @@ class Worker:
                 job, self.job = self.job, None
                 if message.fatal:
                     blameless = (
-                        self._resident and not job.entry.builtin
+                        self._resident and not job.entry.wholly_builtin
                     )  # earlier jobs may have left the cause
                     self.stop()  # a new process starts with all memory free
                     if blameless:

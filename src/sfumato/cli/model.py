@@ -105,7 +105,7 @@ def fit(
     from sfumato.estimator import Regressor  # after the reading, so that a bad file does not wait for torch
     from sfumato.estimator.storage import check_savable
 
-    check_savable(method, out)
+    check_savable(method, overrides, out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with _plain_warnings():
         model = Regressor(method, overrides, seed, device, verbose=True, bounds=bounds)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sfumato.estimator.guards import Guards
+from sfumato.methods.base import prefixed
 from sfumato.methods.plus.warp import IDENTITY
 from sfumato.registry.lookup import find
 from sfumato.tables.encoding import Encoder
@@ -48,12 +49,23 @@ def _plus_from_1(settings: dict[str, Any], state: Arrays) -> None:
         state[f"blend{split}.factors"] = np.array([stretch**0.5, 1, smoothing])
 
 
+def _plus_from_2(settings: dict[str, Any], state: Arrays) -> None:
+    """Version 2 embedded every feature, and kept all splits in one stack. A model has a single split."""
+    arrays = {name.replace("blend0.", "blend."): state.pop(name) for name in list(state)}
+    state |= prefixed("0.", arrays | {"order": np.arange(arrays["x_mean"].shape[-1])}) | {
+        "splits": np.array([1])
+    }
+
+
 # By method and the version that a step starts from. A version without one kept its form.
-_STEPS: dict[tuple[str, int], Callable[[dict[str, Any], Arrays], None]] = {("wcrps-plus", 1): _plus_from_1}
+_STEPS: dict[tuple[str, int], Callable[[dict[str, Any], Arrays], None]] = {
+    ("wcrps-plus", 1): _plus_from_1,
+    ("wcrps-plus", 2): _plus_from_2,
+}
 
 
 def migrate(method: str, version: int, settings: dict[str, Any], state: Arrays) -> None:
     """Changes `settings` and `state` in place."""
-    for start in range(version, int(find(method).version)):
+    for start in range(version, find(method).load().version):
         if step := _STEPS.get((method, start)):
             step(settings, state)

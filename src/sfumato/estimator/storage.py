@@ -17,6 +17,7 @@ from sfumato.estimator.guards import Guards
 from sfumato.estimator.layout import Layout
 from sfumato.estimator.migrations import Arrays, from_format_1, migrate
 from sfumato.estimator.predictor import FittedMethod, torch_defaults
+from sfumato.methods.base import unprefixed
 from sfumato.registry.builtin import BUILTIN
 from sfumato.registry.lookup import find
 from sfumato.results.files import write_atomic
@@ -44,7 +45,7 @@ class Model:
 PLAIN_FIELDS = ("method", "settings", "random_state", "bounds", "seed", "targets")
 
 
-def check_savable(method: str, path: Path) -> None:
+def check_savable(method: str, settings: dict[str, Any], path: Path) -> None:
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             header = file.read(min(int.from_bytes(file.read(8), "little"), MAX_HEADER_BYTES))
@@ -52,14 +53,19 @@ def check_savable(method: str, path: Path) -> None:
             raise InputError(
                 f"{path} is not a sfumato model, and saving would replace it; choose another name"
             )
-    if not find(method).builtin:
-        raise InputError(f"only built-in methods can be saved, and {method!r} is not one")
+    entry = find(method)
+    for part in (
+        entry,
+        *entry.using(entry.resolve(settings).get("members", ()) if entry.members else ()).members,
+    ):
+        if not part.builtin:
+            raise InputError(f"only built-in methods can be saved, and {part.name!r} is not one")
 
 
 def write_model(path: Path, model: Model) -> None:
-    check_savable(model.method, path)
+    check_savable(model.method, model.settings, path)
     description = {name: getattr(model, name) for name in PLAIN_FIELDS} | {
-        "method_version": int(find(model.method).version),
+        "method_version": find(model.method).load().version,
         "layout": asdict(model.layout),
         "held_out": None if model.held_out is None else model.held_out.to_dict("list"),
     }
@@ -79,18 +85,18 @@ def read_model(path: Path, device: str) -> Model:
     with about(str(path)):
         description, arrays = _read(path)
         name = description["method"]
-        if name not in BUILTIN or int(find(name).version) < description["method_version"]:
+        if name not in BUILTIN or find(name).load().version < description["method_version"]:
             raise InputError(f"it holds a version of {name!r} that this sfumato lacks; upgrade, or fit again")
-    state = _group(arrays, "method/")
+    state = unprefixed("method/", arrays)
     migrate(name, description["method_version"], description["settings"], state)
     predictor = FittedMethod.create(
-        find(name), description["settings"], Guards.from_state(_group(arrays, "guards/")), device
+        find(name), description["settings"], Guards.from_state(unprefixed("guards/", arrays)), device
     )
     layout = Layout.from_dict(description["layout"])
     predictor.method.columns = layout.encoder.described
     with torch_defaults(predictor.method):
         predictor.method.restore(state)
-    calibration = _group(arrays, "calibration/")
+    calibration = unprefixed("calibration/", arrays)
     return Model(
         **{field: description[field] for field in PLAIN_FIELDS},
         layout=layout,
@@ -98,10 +104,6 @@ def read_model(path: Path, device: str) -> Model:
         calibration=Calibration(**calibration) if calibration else None,
         held_out=pd.DataFrame(description["held_out"]) if calibration else None,
     )
-
-
-def _group(arrays: Arrays, prefix: str) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _write(path: Path, description: dict[str, Any], arrays: Arrays) -> None:

@@ -113,3 +113,16 @@ class Method(ABC):
     def restore(self, state: dict[str, np.ndarray]) -> None:
         """Become the fitted method that gave `state`."""
         raise NotImplementedError
+
+
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    """For a stage that takes the work from `start` to `end`."""
+    return lambda done: progress(start + (end - start) * done)
+
+
+def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {prefix + name: values for name, values in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}

@@ -40,6 +40,10 @@ class Folds:
         for fold, held in enumerate(self._held):
             self.of_row[held] = fold
 
+    def all_scored(self, count: int | None = None) -> np.ndarray:
+        """The scored rows of the first folds; by default, of all that are needed."""
+        return np.concatenate([self.scored(fold) for fold in range(count or self.needed)])
+
     def fitted(self, fold: int) -> np.ndarray:
         own, count = self._fitted[fold], max(map(len, self._fitted))
         return Structure().evenly(own, count)

@@ -52,3 +52,8 @@ class Units:
     def restore(self, distribution: AnyDistribution, split: int) -> AnyDistribution:
         """A distribution of standardised targets, in the targets' own units."""
         return distribution.rescaled(self.y_mean[split].squeeze(), self.y_sd[split].squeeze())
+
+
+def are_indicators(X: np.ndarray) -> np.ndarray:
+    """Which columns of X [N, F] have at most two values."""
+    return ((X.min(0) == X) | (X.max(0) == X)).all(0)

@@ -12,6 +12,10 @@ BUILTIN = {
     "wcrps-mh": ("wcrps:MultiHead", "wcrps with 20 heads"),
     "wcrps-lmh": ("wcrps:LayeredMultiHead", "wcrps with 10 groups of 20 heads"),
     "wcrps-plus": ("plus.method:WcrpsPlus", "cross-validated mix of sampling networks"),
+    "pool": ("pool.method:Pool", "mixture of wcrps-plus and the next three, weighted out of fold"),
+    "boosting": ("pool.boosting:Boosting", "boosted trees and their out-of-fold errors"),
+    "forest": ("pool.forest:Forest", "extra trees and the targets in their leaves"),
+    "process": ("pool.process:Process", "Gaussian process and its out-of-fold errors"),
     "marginal": ("marginal:Marginal", "the training targets, features ignored"),
 }
 PEERS = {
@@ -24,4 +28,5 @@ PEERS = {
     "tabpfn": ("peers.tabpfn:TabPfn", "TabPFN, pretrained"),
     "tabicl": ("peers.tabicl:TabIcl", "TabICL, pretrained"),
 }
+POOL = "pool"
 ALIASES = {"wcps": "wcrps-e"}

@@ -4,7 +4,8 @@ import hashlib
 import inspect
 import json
 import pkgutil
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,15 @@ class Entry:
     summary: str
     origin: str
     location: str | type = ""  # "module:Class", or the class
+    members: tuple["Entry", ...] = field(default=(), kw_only=True, repr=False)  # that a pool may ask for
 
     @property
     def builtin(self) -> bool:
         return self.origin == BUILT_IN
+
+    @property
+    def wholly_builtin(self) -> bool:
+        return all(entry.builtin for entry in (self, *self.members))
 
     @property
     def shipped(self) -> bool:
@@ -55,7 +61,8 @@ class Entry:
         """Changes whenever the method's results may. Stored runs are keyed by it."""
         if self.origin.startswith(PACKAGE_PREFIX):
             return short_hash(self.origin.encode() + Path(inspect.getfile(self.load())).read_bytes())
-        return str(getattr(self.load(), "version", 1))
+        own = str(getattr(self.load(), "version", 1))
+        return "+".join([own, *(member.version for member in self.members if not member.builtin)])
 
     @property
     def batched(self) -> bool:
@@ -83,7 +90,17 @@ class Entry:
         from sfumato.registry.adapter import Adapter
 
         model_class = self.load() if self.batched else partial(Adapter, self.name, self.load())
-        return model_class(self._settings(overrides), device)
+        method: Any = model_class(settings := self._settings(overrides), device)
+        if self.members:
+            method.entries = {entry.name: entry for entry in self.using(settings.members).members}
+        return method
+
+    def using(self, names: Collection[str]) -> "Entry":
+        """A pool with only these members, and the one that it falls back on. Others stay as they are."""
+        known = {entry.name: entry for entry in self.members}
+        if known and (unknown := [name for name in names if name not in known]):
+            raise InputError(f"unknown member {unknown[0]!r}: choose from {', '.join(known)}")
+        return replace(self, members=tuple(known[name] for name in known if name in (*names, "marginal")))
 
     def _import(self) -> type:
         return pkgutil.resolve_name(self.location) if isinstance(self.location, str) else self.location

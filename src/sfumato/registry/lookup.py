@@ -1,10 +1,11 @@
 """Finds a method by its name."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from sfumato.errors import InputError
-from sfumato.registry.builtin import ALIASES, BUILTIN, PEERS
+from sfumato.registry.builtin import ALIASES, BUILTIN, PEERS, POOL
 from sfumato.registry.entry import BUILT_IN, METRIC_PREFIX, PEER, Entry
 from sfumato.registry.plugins import class_plugins, file_plugins, package_plugins
 
@@ -34,4 +35,7 @@ def find(name: str, workdir: Path = Path()) -> Entry:
     if len(entries) > 1:
         origins = " and ".join(entry.origin for entry in entries)
         raise InputError(f"duplicate method name {name!r}: it is taken by {origins}. Rename one.")
+    if name == POOL:
+        others = (own[0] for other, own in claims.items() if other != POOL and len(own) == 1)
+        return replace(entries[0], members=tuple(others))
     return entries[0]

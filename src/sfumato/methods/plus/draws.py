@@ -1,7 +1,7 @@
 """Several networks' weighted samples, and their mixtures."""
 
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -74,12 +74,15 @@ def greedy_picks(draws: Draws, y: Tensor, count: int) -> list[int]:
     A mixture's score is a quadratic form w' G w in its weights, and G follows from the scores of pairs.
     """
     unit = np.eye(len(draws.values))
-    pairs = np.empty_like(unit)
-    for i, j in combinations_with_replacement(range(len(unit)), 2):
-        pairs[i, j] = pairs[j, i] = mean_score(*draws.mixed(unit[i] + unit[j]), y)
-    form = 2 * pairs - (pairs.diagonal()[:, None] + pairs.diagonal()) / 2
-    picks: list[int] = []
-    for _ in range(count):
-        counts = unit[picks].sum(0) + unit
-        picks.append(int(np.einsum("ci,ij,cj->c", counts, form, counts).argmin()))
+
+    @cache
+    def pair(i: int, j: int) -> float:
+        return mean_score(*draws.mixed(unit[i] + unit[j]), y)
+
+    own = np.array([pair(i, i) for i in range(len(unit))])
+    picks, with_picked = [int(np.nan_to_num(own, nan=np.inf).argmin())], np.zeros(len(unit))
+    while len(picks) < count:
+        pairs = np.array([pair(*sorted((picks[-1], other))) for other in range(len(unit))])
+        with_picked += 2 * pairs - (own + own[picks[-1]]) / 2
+        picks.append(int(np.nan_to_num(2 * with_picked + own, nan=np.inf).argmin()))
     return picks

@@ -1,148 +1,118 @@
 """Fitting wcrps-plus: screening the candidates, the finalists on every fold, the blend, then refits."""
 
+import math
+import re
+import time
 from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor
 
-from sfumato.errors import InputError
-from sfumato.forecasts.distributions import Samples
-from sfumato.joint import JointSamples
-from sfumato.methods.base import Method, Progress, Workload, no_progress
-from sfumato.methods.folds import Folds
-from sfumato.methods.network import check_trained, network_state, restore_network
+from sfumato.methods.base import Progress, Workload, part_of
+from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast
+from sfumato.methods.network import network_state, restore_network
 from sfumato.methods.plus import recipe
 from sfumato.methods.plus.blend import Blend, find_atoms
-from sfumato.methods.plus.draws import Draws, draw, draw_by_fold, greedy_picks
+from sfumato.methods.plus.draws import Draws, draw, draw_by_fold, greedy_picks, mean_score
 from sfumato.methods.plus.network import PlusNetwork
 from sfumato.methods.plus.stages import Stages, Task
-from sfumato.methods.units import Units, as_columns
+from sfumato.methods.units import are_indicators
+from sfumato.scoring import sample_score
 from sfumato.training import Noise, Rows
 
-Chosen = Sequence[Sequence[recipe.Candidate]]  # each split's candidates
 
+class WcrpsPlus(CrossValidated):
+    """Its stacks run over finalists, then folds (`network`) or stops (`refits`)."""
 
-class WcrpsPlus(Method):
-    """Its stacks run over splits, then candidates, then folds (`network`) or stops (`refits`)."""
+    defaults, version, uses_gpu = recipe.PlusSettings(), 3, True
+    workload = Workload(3, fixed_seconds=5, fills_a_core=True)
+    deadline = math.inf  # by `time.monotonic`; training is shortened to meet it
 
-    defaults, version = recipe.PlusSettings(), 2
-    workload = Workload(9, fixed_seconds=20, fills_a_core=True)
-    cross_validates = weighs_rows = several_targets = True
-
-    def fit(
-        self, X: np.ndarray, y: np.ndarray, seeds: Sequence[int], progress: Progress = no_progress
-    ) -> None:
-        if X.shape[1] < 2:
-            raise InputError(f"training needs at least 2 rows, and got {X.shape[1]}")
-        self._start(Units.of(X, y), seeds, X.shape[1])
-        rows = Rows(
-            self.tensor(self.units.features(X)), self.tensor(self.units.targets(y)), self.structure.weights
-        )
-        stages, folds = Stages(rows, seeds, self.settings), self.folds[0].needed
-        finalists = self._screen(stages, lambda done: progress(0.25 * done))
-        self.network, stops = stages.train(
-            "final", self._on_folds(finalists, folds), 1, lambda done: progress(0.25 + 0.55 * done)
-        )
-        self.blends = []
-        for split, targets in enumerate(as_columns(y)):
-            draws, scored = self._held_out(self.network, rows.x, split, folds)
-            atoms = [find_atoms(column) if self.settings.atoms else np.empty(0) for column in targets.T]
-            self.blends.append(
-                Blend.choose(draws, targets[scored], atoms, *self._y_units(split), self.settings.calibrate)
-            )
+    def learn(self, X: np.ndarray, y: np.ndarray, progress: Progress) -> None:
+        binary = are_indicators(X)
+        binary[0] &= not binary.all()  # the embedding needs a column
+        self.order, settings = binary.argsort(stable=True), self.settings
+        rows = Rows(self._inputs(X), self.tensor(self.units.targets(y[None])[0]), self.structure.weights)
+        stages = Stages(rows, int(binary.sum()), self.seed, settings)
+        finalists, length = self._screen(stages, part_of(progress, 0, 0.25))
+        tasks = self._on_folds(finalists, self.folds.needed)
+        self.network, stops = stages.train("final", tasks, length, part_of(progress, 0.25, 0.8))
+        scored = self.folds.all_scored()
+        draws = self._held_out(self.network, rows.x[scored], scored, self.folds.needed)
+        atoms = [find_atoms(column) if settings.atoms else np.empty(0) for column in y.T]
+        self.blend = Blend.choose(draws, y[scored], atoms, *self.target_units, settings.calibrate)
         self.refits = None
-        if self.settings.refits:
-            tasks = self._on_all_rows(finalists, stops.reshape(len(X), -1, folds))
-            self.refits, _ = stages.train("refit", tasks, 1, lambda done: progress(0.8 + 0.2 * done))
+        if settings.refits:
+            tasks = self._on_all_rows(finalists, stops.reshape(len(finalists), -1), len(X))
+            self.refits, _ = stages.train("refit", tasks, length, part_of(progress, 0.8, 1))
 
-    def predict(self, split: int, X: np.ndarray) -> Samples | JointSamples:
-        x, blend = self.tensor(self.units.features(X, split)), self.blends[split]
-        groups = []
-        for stack in filter(None, [self.network, self.refits]):
-            network = self._of_split(stack, split)
-            check_trained(network)
-            groups.append(draw(network, x))
-        return blend.of_all_networks(*groups)
+    def forecast(self, X: np.ndarray, rows: np.ndarray | None = None) -> Forecast:
+        x, stacks = self._inputs(X), list(filter(None, [self.network, self.refits]))
+        if rows is not None:
+            return self.blend.of_one_fold(self._held_out(self.network, x, rows, self.folds.needed))
+        return self.blend.of_all_networks(*(draw(stack, x) for stack in stacks))
 
-    def held_out_rows(self, split: int) -> np.ndarray:
-        return np.flatnonzero(self.folds[split].of_row < self.folds[split].needed)
+    def arrays(self) -> Arrays:
+        refits = network_state(self.refits, "refits") if self.refits else {}
+        return {"order": self.order} | self.blend.state("blend.") | network_state(self.network) | refits
 
-    def out_of_fold(self, split: int, X: np.ndarray, rows: np.ndarray) -> Samples | JointSamples:
-        x, folds = self.tensor(self.units.features(X, split)), self.folds[split]
-        draws = draw_by_fold(self._of_split(self.network, split), x, folds.of_row[rows], folds.needed)
-        return self.blends[split].of_one_fold(draws)
+    def load(self, arrays: Arrays) -> None:
+        self.order, self.blend = arrays["order"], Blend.from_state(arrays, "blend.", *self.target_units)
+        self.network = self._loaded(arrays, "network")
+        self.refits = self._loaded(arrays, "refits") if self.settings.refits else None
 
-    def state(self) -> dict[str, np.ndarray]:
-        state = {"seeds": np.array(self.seeds), "rows": np.array([self.rows])} | self.units.state()
-        for split, blend in enumerate(self.blends):
-            state |= blend.state(f"blend{split}.")
-        return (
-            state
-            | network_state(self.network)
-            | (network_state(self.refits, "refits") if self.refits else {})
+    def _screen(self, stages: Stages, progress: Progress) -> tuple[list[recipe.Candidate], float]:
+        """The finalists, and the length of their training."""
+        settings, start = self.settings, time.monotonic()
+        candidates, places, length = recipe.plan(settings)
+        folds = min(self.folds.needed, 1 + (len(self.folds.scored(0)) < recipe.SCREENING_ROWS))
+        tasks, brief = self._on_folds(candidates, folds), length * recipe.SCREENING_LENGTH
+        network, _ = stages.train("screening", tasks, brief, progress)
+        scored = self.folds.all_scored(folds)
+        draws, y = self._held_out(network, stages.rows.x[scored], scored, folds), stages.rows.y[scored]
+        picks = greedy_picks(draws, y, places)
+        others = y[:: 1 + len(y) // 200].expand(len(y), -1, -1)
+        unexplained = mean_score(draws.values[picks[0]], draws.shares[picks[0]], y) / (
+            sample_score(others, y).mean().item() or 1
         )
+        rate = len(tasks) * brief / (time.monotonic() - start)  # of networks' lengths a second
+        affordable = (
+            0.75
+            * rate
+            * (self.deadline - time.monotonic())
+            / (places * (self.folds.needed + settings.refits))
+        )
+        length = min(length * recipe.final_length(np.nan_to_num(unexplained, nan=1)), max(affordable, 0.001))
+        return [candidates[pick] for pick in picks], length
 
-    def restore(self, state: dict[str, np.ndarray]) -> None:
-        self._start(Units.from_state(state), state["seeds"].tolist(), int(state["rows"][0]))
-        splits = range(len(self.seeds))
-        self.blends = [Blend.from_state(state, f"blend{split}.", *self._y_units(split)) for split in splits]
-        self.network = self._restored(state, "network")
-        self.refits = self._restored(state, "refits") if self.settings.refits else None
+    def _on_folds(self, candidates: Sequence[recipe.Candidate], count: int) -> list[Task]:
+        cuts = [(self.folds.fitted(fold), self.folds.scored(fold)) for fold in range(count)]
+        return [Task(candidate, *cut) for candidate in candidates for cut in cuts]
 
-    def _start(self, units: Units, seeds: Sequence[int], rows: int) -> None:
-        self.units, self.seeds, self.rows = units, list(seeds), rows
-        self.folds = [Folds(rows, self.settings.folds, seed, self.structure) for seed in seeds]
-
-    def _screen(self, stages: Stages, progress: Progress) -> Chosen:
-        """Each split's finalists."""
-        candidates, places = recipe.CANDIDATES[: self.settings.candidates], self.settings.finalists
-        if len(candidates) == 1:
-            return [candidates * places for _ in self.seeds]
-        folds = min(recipe.SCREENING_FOLDS, self.folds[0].needed)
-        tasks = self._on_folds([candidates] * len(self.seeds), folds)
-        screening, _ = stages.train("heat", tasks, recipe.SCREENING_EFFORT, progress)
-        finalists = []
-        for split, targets in enumerate(stages.rows.y):
-            draws, scored = self._held_out(screening, stages.rows.x, split, folds)
-            finalists.append([candidates[pick] for pick in greedy_picks(draws, targets[scored], places)])
-        return finalists
-
-    def _on_folds(self, chosen: Chosen, count: int) -> list[Task]:
-        """Each candidate on its split's first `count` folds."""
-        tasks = []
-        for split, (candidates, folds) in enumerate(zip(chosen, self.folds, strict=True)):
-            cuts = [(folds.fitted(fold), folds.scored(fold)) for fold in range(count)]
-            tasks += [Task(split, candidate, *cut) for candidate in candidates for cut in cuts]
-        return tasks
-
-    def _on_all_rows(self, chosen: Chosen, stops: np.ndarray) -> list[Task]:
-        """No rows are left to stop on, so refits stop at quantiles of where the folds [S, C, folds] did."""
+    def _on_all_rows(self, finalists: Sequence[recipe.Candidate], stops: np.ndarray, rows: int) -> list[Task]:
+        """No rows are left to stop on, so refits stop at quantiles of where the folds [C, folds] did."""
         levels = (np.arange(self.settings.refits) + 0.5) / self.settings.refits
-        everything = np.arange(self.rows)
         return [
-            Task(split, candidate, everything, stop=stop)
-            for split, candidates in enumerate(chosen)
-            for candidate, own in zip(candidates, stops[split], strict=True)
+            Task(candidate, np.arange(rows), stop=stop)
+            for candidate, own in zip(finalists, stops, strict=True)
             for stop in np.quantile(own, levels)
         ]
 
-    def _held_out(self, network: PlusNetwork, x: Tensor, split: int, folds: int) -> tuple[Draws, np.ndarray]:
-        """Each candidate's out-of-fold draws for some of a split's rows, and those rows."""
-        scored = [self.folds[split].scored(fold) for fold in range(folds)]
-        rows, fold_of_row = np.concatenate(scored), np.arange(folds).repeat(len(scored[0]))
-        return draw_by_fold(self._of_split(network, split), x[split, rows], fold_of_row, folds), rows
+    def _held_out(self, network: PlusNetwork, x: Tensor, rows: np.ndarray, folds: int) -> Draws:
+        return draw_by_fold(network, x, self.folds.of_row[rows].clip(max=folds - 1), folds)
 
-    def _restored(self, state: dict[str, np.ndarray], name: str) -> PlusNetwork:
-        count = len(state[f"{name}.rates"])
-        sizes = self.units.x_mean.shape[-1], self.units.y_mean.shape[-1], recipe.widths(self.rows)
+    def _inputs(self, X: np.ndarray) -> Tensor:
+        return self.tensor(self.units.features(X, 0)[:, self.order])
+
+    def _loaded(self, arrays: Arrays, name: str) -> PlusNetwork:
+        (count, numeric, *_), features = arrays[f"{name}.waves"].shape, len(self.order)
+        widths = [
+            values.shape[-1]
+            for part, values in sorted(arrays.items())
+            if re.match(rf"{name}.hidden.*bias", part)
+        ]
         init, blanks = Noise.seeded(range(count), "to be replaced"), recipe.CANDIDATES[:1] * count
-        network = PlusNetwork(init, blanks, *sizes, self.settings.muon).to(self.device)
-        restore_network(network, state, name)
+        targets = self.units.y_mean.shape[-1]
+        network = PlusNetwork(init, blanks, features, targets, widths, self.settings.muon, features - numeric)
+        restore_network(network.to(self.device), arrays, name)
         return network
-
-    def _of_split(self, network: PlusNetwork, split: int) -> PlusNetwork:
-        count = len(network.rates) // len(self.seeds)
-        return network.select(range(split * count, (split + 1) * count)) if len(self.seeds) > 1 else network
-
-    def _y_units(self, split: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.units.y_mean[split, 0], self.units.y_sd[split, 0]

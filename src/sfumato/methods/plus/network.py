@@ -63,7 +63,7 @@ def paired_loss(values: Tensor, logits: Tensor, y: Tensor) -> Tensor:
 class PlusNetwork(Stack):
     """A sample is location(x) + scale(x) * (z + g(x, z)) for standard normal z, and has a weight logit.
 
-    Each entry of the stack is one candidate on one fold of one split.
+    Each entry of the stack is one candidate on one fold.
     """
 
     rates: Tensor
@@ -80,16 +80,19 @@ class PlusNetwork(Stack):
         targets: int,
         widths: Sequence[int],
         muon: bool,
+        indicators: int = 0,
     ) -> None:
+        """The last of the features are `indicators` of two values, which need no embedding."""
         super().__init__()
-        self.targets, self.muon = targets, muon
+        self.targets, self.muon, self.numeric = targets, muon, features - indicators
+        self.indicator_scale = nn.Parameter(torch.ones(len(init), 1, indicators)) if indicators else None
         table = torch.tensor(candidates, dtype=torch.float32)
         frequencies, rates, factors = table[:, 0], table[:, 1], table[:, 2:4]
-        waves = (2 * init.uniform(features, 2 + EMBEDDING, COSINES) - 1) * COSINES**-0.5
-        waves[:, :, 0] = init.normal(features, COSINES) * frequencies[:, None, None]
-        waves[:, :, 1] = init.uniform(features, COSINES)
+        waves = (2 * init.uniform(self.numeric, 2 + EMBEDDING, COSINES) - 1) * COSINES**-0.5
+        waves[:, :, 0] = init.normal(self.numeric, COSINES) * frequencies[:, None, None]
+        waves[:, :, 1] = init.uniform(self.numeric, COSINES)
         self.waves = nn.Parameter(waves)
-        gate = torch.ones(len(init), 1, features, 1 + EMBEDDING)
+        gate = torch.ones(len(init), 1, self.numeric, 1 + EMBEDDING)
         gate[frequencies == 0, :, :, 1:] = 0
         self.register_buffer("gate", gate)
         self.register_buffer("rates", rates.contiguous())
@@ -99,7 +102,7 @@ class PlusNetwork(Stack):
         self.feature_warp, self.target_warp = Warp(len(init), features), Warp(len(init), targets)
         self.slopes = nn.Parameter(torch.zeros(len(init), features, targets))
         self.input_scale = nn.Parameter(torch.ones_like(gate))
-        sizes = [features * (1 + EMBEDDING), *widths]
+        sizes = [self.numeric * (1 + EMBEDDING) + indicators, *widths]
         self.hidden = nn.ModuleList(Linear(init, 1, *pair) for pair in zip(sizes, widths, strict=False))
         self.to_head = Linear(init, 1, widths[-1], HEAD_WIDTH + 2 * targets)
         self.from_noise = Linear(init, 1, targets, HEAD_WIDTH)
@@ -115,7 +118,10 @@ class PlusNetwork(Stack):
 
     def forward(self, x: Tensor, z: Tensor, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
         """Values [S, B, K, D] and logits [S, B, K] for draws z [S, K, D]. With `noise`, dropout is on."""
-        hidden = (periodic_embedding(self.waves, x) * (self.input_scale * self.gate)).flatten(2)[:, None]
+        embedded = periodic_embedding(self.waves, x[..., : self.numeric])
+        hidden = (embedded * (self.input_scale * self.gate)).flatten(2)[:, None]
+        if self.indicator_scale is not None:
+            hidden = torch.cat([hidden, (x[..., self.numeric :] * self.indicator_scale)[:, None]], -1)
         for layer in self.hidden:
             hidden = layer(hidden)
             hidden = (
@@ -134,7 +140,10 @@ class PlusNetwork(Stack):
         levels[..., 0] = (levels[..., 0] + torch.arange(STRATA, device=x.device)) / STRATA
         z = torch.special.ndtri(levels.clamp(1e-6, 1 - 1e-6)).flatten(1, 2)
         values, logits = self(x, z, noise)
-        penalty = self.sparsity[:, None] * torch.linalg.vector_norm(self.input_scale, dim=-1).sum(-1)
+        sizes = torch.linalg.vector_norm(self.input_scale, dim=-1).sum(-1)
+        if self.indicator_scale is not None:
+            sizes = sizes + self.indicator_scale.abs().sum(-1)
+        penalty = self.sparsity[:, None] * sizes
         return paired_loss(values.unflatten(2, (2, -1)), logits.unflatten(2, (2, -1)), y) + penalty
 
     def on_grid(self, x: Tensor, draws: int) -> tuple[Tensor, Tensor]:

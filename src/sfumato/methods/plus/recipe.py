@@ -1,6 +1,7 @@
-"""The sizes and schedules of wcrps-plus. They depend on the number of rows and on `effort`, nothing else."""
+"""The sizes and schedules of wcrps-plus. They depend on the rows, `effort` and held-out scores."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ class PlusSettings(Settings):
     effort: float = within(1.0, 0.001, 100)  # training time is proportional to it
     folds: int = within(5, 2, 20)
     candidates: int = within(12, 1, 12)  # how many of the recipe's candidates compete
-    finalists: int = within(4, 1, 20)
-    refits: int = within(3, 0, 20)  # networks of each finalist that train on all rows
+    finalists: int = within(2, 1, 20)
+    refits: int = within(2, 0, 20)  # networks of each finalist that train on all rows
     embedding: bool = True
     sparsity: bool = True  # let candidates shut features out
     warps: bool = True  # let candidates reshape skewed features and targets
@@ -52,13 +53,23 @@ CANDIDATES = (
     Candidate(0.0, 0.0, linear=True, sparsity=3e-3, **_WARPED),
     Candidate(0.5, 0.03, linear=True, sparsity=3e-3, **_WARPED),
 )
-BASE_STEPS = 1300
-SCREENING_FOLDS = 2  # the folds on which all candidates compete for the places in the final
-SCREENING_EFFORT = 0.35  # of the final's steps
-LEARNING_RATE = {"muon": 1e-2, "adamw": 6e-3}
+BASE_STEPS = 450
+SCREENING_ROWS = 400  # the candidates compete on as many folds as hold out this many rows, or on two
+SCREENING_LENGTH = 0.35  # of BASE_STEPS
+WIDTH, SHORTEST = 64, 1
+BATCH, PARTS = 256, 2
+LEARNING_RATE = {"muon": 2e-2, "adamw": 6e-3}
 WEIGHT_DECAY = 0.02
 CHECKPOINTS = 16
 PATIENCE = 8  # checkpoints; a network that has not improved for so long has overfitted
+
+
+def plan(settings: PlusSettings) -> tuple[Sequence[Candidate], int, float]:
+    """The candidates, the number of finalists, and a factor on the steps. Their cost follows `effort`."""
+    root = math.sqrt(settings.effort)
+    places = max(1, round(settings.finalists * root))
+    candidates = CANDIDATES[: min(settings.candidates, max(2, round(settings.candidates * root)))]
+    return candidates, places, settings.effort * settings.finalists / places
 
 
 def restricted(candidate: Candidate, settings: PlusSettings) -> Candidate:
@@ -72,14 +83,22 @@ def restricted(candidate: Candidate, settings: PlusSettings) -> Candidate:
 
 
 def widths(rows: int) -> tuple[int, ...]:
-    return (128, 128) if rows < 20_000 else (192, 192, 192)
+    return (WIDTH, WIDTH) if rows < 20_000 else (192, 192, 192)
+
+
+def final_length(unexplained: float) -> float:
+    """A factor on the steps, from the best candidate's score over that of ignoring the features.
+
+    Where noise dominates, longer training only overfits. Where there is little, it keeps paying.
+    """
+    return float(np.clip(0.4 / max(unexplained, 1e-9), 0.5, 3))
 
 
 def schedule(rows: int, effort: float, muon: bool) -> Schedule:
     """For networks that each fit `rows` rows."""
-    batch = int(np.clip(rows // 4, 8, 128)) if rows < 4000 else 256 if rows < 16_000 else 512
+    batch = int(np.clip(rows // PARTS, 8, BATCH)) if rows < 16_000 else 512
     # Many rows need more steps, and very few rows make steps cheap.
-    length = np.clip(math.sqrt(rows / 1500), 1, 10) * np.clip(math.sqrt(128 / batch), 1, 1.5)
+    length = np.clip(math.sqrt(rows / 1500), SHORTEST, 10)
     steps = math.ceil(BASE_STEPS * effort * length)
     batches = even_batches(rows, batch)[: math.ceil(steps / CHECKPOINTS)]
     epochs = math.ceil(steps / len(batches))

@@ -54,3 +54,10 @@ class Warp(nn.Module):
 
     def _numbers(self, like: Tensor) -> tuple[Tensor, ...]:
         return self.table.view(len(like), *[1] * (like.ndim - 2), -1, len(IDENTITY)).unbind(-1)
+
+
+def warped(values: np.ndarray, table: np.ndarray, inverse: bool = False) -> np.ndarray:
+    """`Warp` for one table [C, 5] and values [..., C]."""
+    warp, tensor = Warp(1, len(table)), torch.from_numpy(values)[None]
+    warp.table = torch.from_numpy(table)[None]
+    return (warp.inverse(tensor) if inverse else warp(tensor))[0].numpy()

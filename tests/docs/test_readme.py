@@ -8,8 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from sfumato.cli import main
-from sfumato.methods.plus.method import WcrpsPlus
-from sfumato.methods.plus.recipe import PlusSettings
+from sfumato.methods.pool.method import Pool, PoolSettings
 
 README = (Path(__file__).parents[2] / "README.md").read_text()
 _, METHOD_COMMANDS, DATA_COMMANDS = re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
@@ -26,7 +25,7 @@ def test_your_own_method(work):
 
 def test_your_own_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(WcrpsPlus, "defaults", PlusSettings(effort=0.02))
+    monkeypatch.setattr(Pool, "defaults", PoolSettings(effort=0.02))
     area = np.random.default_rng(0).uniform(30, 200, 60)
     pd.DataFrame({"area": area, "town": ["a", "b"] * 30, "price": 3 * area}).to_csv("houses.csv", index=False)
     for command in DATA_COMMANDS.splitlines():

@@ -11,8 +11,7 @@ from PIL import Image
 
 import sfumato
 from sfumato.cli import main
-from sfumato.methods.plus.method import WcrpsPlus
-from sfumato.methods.plus.recipe import PlusSettings
+from sfumato.methods.pool.method import Pool, PoolSettings
 
 GUIDE = Path(__file__).parents[2] / "docs" / "own-data.md"
 FIT = "fit sales.csv --out model --method mdn --set max_epochs=3 --target price"
@@ -124,7 +123,7 @@ def test_mistakes_get_a_message_and_write_nothing(line, status, message):
 
 def test_the_guide_runs(monkeypatch):
     # The guide shows default settings; here they are made quick.
-    monkeypatch.setattr(WcrpsPlus, "defaults", PlusSettings(effort=0.02))
+    monkeypatch.setattr(Pool, "defaults", PoolSettings(effort=0.02))
     names = {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL):
         if language == "python":

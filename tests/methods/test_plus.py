@@ -83,7 +83,7 @@ def test_many_rows_train_only_the_folds_that_the_choices_need(quick):
     method = quick("wcrps-plus", effort=0.02, candidates=2, finalists=1, refits=1)
     method.fit(X[None], X[None, :, 0], [0])
     rows = method.held_out_rows(0)
-    assert (len(method.network.rates), len(rows)) == (2, 2400)
+    assert (len(method.parts[0].network.rates), len(rows)) == (1, 1200)
     assert np.corrcoef(method.out_of_fold(0, X[rows[:300]], rows[:300]).mean(), X[rows[:300], 0])[0, 1] > 0.9
 
 
@@ -159,14 +159,14 @@ def test_the_estimator_joins_its_chunks_without_changing_them():
     random = np.random.default_rng(0)
     X = random.normal(size=(1100, 2))
     y = (X[:, 0] + random.normal(size=1100)).round()
-    model = Regressor(settings={"effort": 0.01}).fit(X[:100], y[:100])
+    model = Regressor("wcrps-plus", settings={"effort": 0.01}).fit(X[:100], y[:100])
     joined, alone = model.predict_distribution(X)[1090:], model.predict_distribution(X[1090:])
     np.testing.assert_allclose(joined.log_prob(y[1090:]), alone.log_prob(y[1090:]), atol=1e-4)
     np.testing.assert_allclose(joined.crps(y[1090:]), alone.crps(y[1090:]), atol=1e-4)
 
 
 def test_steep_weights_mean_the_same_at_any_number_of_draws():
-    network = PlusNetwork(Noise.seeded([0], "test"), CANDIDATES[:1], 2, 1, [8], muon=True)
+    network = PlusNetwork(Noise.seeded([0], "test"), CANDIDATES[:1], 2, 1, [8, 32], muon=True)
     with torch.no_grad():
         network.from_noise.weight.abs_()
         network.output.weight[..., 1] = 1  # nearly all weight goes to a set's largest draw

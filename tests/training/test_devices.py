@@ -136,13 +136,16 @@ def test_a_job_never_mixes_devices_and_names_the_one_that_worked(name, gpu, monk
         job, dataset=replace(job.dataset, features=job.dataset.features[:40], y=job.dataset.y[:40], step=1)
     )
     record, checkpoints = run(job, "cuda")
-    assert record.environment["device"] == ("cpu" if name in ("pbp-mv", "marginal") else "cuda")
+    assert record.environment["device"] == (
+        "cpu" if name in ("pbp-mv", "marginal", "boosting", "forest", "process") else "cuda"
+    )
     for saved in checkpoints[:1]:
         assert run(replace(job, checkpoint=saved), "cuda")[0].scores == record.scores
 
 
 @pytest.mark.parametrize(
-    ("name", "targets"), [("wcrps-plus", 1), ("wcrps-plus", 2), ("mdn", 2), ("dropout", 2)]
+    ("name", "targets"),
+    [("wcrps-plus", 1), ("wcrps-plus", 2), ("pool", 1), ("pool", 2), ("mdn", 2), ("dropout", 2)],
 )
 def test_the_estimator_never_mixes_devices(name, targets, gpu, tmp_path):
     X = np.random.default_rng(0).normal(size=(30, 3))

@@ -33,7 +33,7 @@ def test_a_step_reads_nothing_back_from_the_device(name, targets, monkeypatch):
         pytest.skip("it takes one target")
     method = entry.create({"effort": 0.001} if name == "wcrps-plus" else {"max_epochs": 1})
     method.fit(random.normal(size=(1, 20, 3)), random.normal(size=(1, 20, targets)), [0])
-    network = method.network.to("meta")
+    network = getattr(method, "parts", [method])[0].network.to("meta")
     values = list(network.parameters())
     step = loop._step_function(network, start_moments(values), clip=10.0)
     with torch.device("meta"):

@@ -59,9 +59,7 @@ plot_option = click.option(
     "--target", "targets", multiple=True, required=True, metavar="COLUMN", help="Repeat it for several."
 )
 @click.option("--out", type=OUTPUT, required=True, help="Where to save the model.")
-@click.option(
-    "--method", default="wcrps-plus", show_default=True, help="A built-in method: see `sfumato list`."
-)
+@click.option("--method", default="pool", show_default=True, help="A built-in method: see `sfumato list`.")
 @set_option
 @click.option(
     "--bounds",
@@ -111,6 +109,10 @@ def fit(
         model = Regressor(method, overrides, seed, device, verbose=True, bounds=bounds)
         model.fit(data.table, data.y_frame(), **data.roles)
         model.save(out)
+        if model.members_ is not None:
+            score = "CRPS" if len(targets) == 1 else "scaled energy score"
+            table = model.members_.rename(columns={"score": f"out-of-fold {score}"}).rename_axis("member")
+            click.echo(f"\n{table.to_markdown(tablefmt='simple', floatfmt=['', '.4g', '.0%'])}")
         click.echo(f"\n{_held_out_table(model.held_out_)}")
         log.info("Saved the model in %s.", out)
         if plot:

@@ -50,6 +50,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Attributes:
         held_out_: scores of the rows that calibrate the intervals, beside `marginal`'s; None without them.
+        members_: for `pool`, each member's out-of-fold score and its weight; otherwise None.
 
     Example:
         >>> X = np.linspace(0, 1, 100)[:, None]
@@ -60,7 +61,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        method: str = "wcrps-plus",
+        method: str = "pool",
         settings: dict[str, Any] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         device: str | None = None,
@@ -178,6 +179,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _become(self, model: Model) -> "Regressor":
         self.model_, self.held_out_ = model, model.held_out
+        method = model.predictor.method
+        self.members_ = pd.DataFrame(method.summary()).T if hasattr(method, "summary") else None
+        if self.members_ is not None and len(model.targets) == 1:
+            self.members_["score"] *= model.predictor.guards.scale[0]
         self.n_features_in_ = len(model.layout.names)
         if model.layout.by_name:
             self.feature_names_in_ = np.array(model.layout.names, dtype=object)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -288,6 +289,9 @@ class Samples(Distribution):
         slack = 4 * torch.finfo(self._p.dtype).eps  # so that 0.1 + 0.2 + 0.3 reaches 0.6
 
         def of_rows(values: Tensor, p: Tensor) -> Tensor:
+            if self._even and values.is_cpu and not values.requires_grad:  # sorting is faster than ordering
+                ranks = (levels * (1 - slack) * values.shape[1]).ceil().long().clamp_min(1) - 1
+                return torch.from_numpy(np.sort(values.numpy()))[:, ranks]
             order = ascending(values.detach())
             running = p.gather(1, order).cumsum(1, dtype=torch.float64)
             wanted = (levels * (1 - slack)).clamp_min(1e-300) * running[:, -1:]

@@ -6,7 +6,7 @@ from sfumato.methods.structure import Structure
 from sfumato.training.noise import generator
 
 # Enough for any choice: no more folds are trained than hold out this many.
-SCORED_ROWS, SCORED_GROUPS = 2000, 300
+SCORED_ROWS, SCORED_GROUPS = 1200, 300
 
 
 class Folds:

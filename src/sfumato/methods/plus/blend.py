@@ -14,9 +14,9 @@ from sfumato.joint import JointSamples
 from sfumato.methods.plus.draws import Draws, greedy_picks, mean_score
 from sfumato.tensors import in_chunks
 
-SPREADS = (0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5, 1.8, 2.2)
-NEARLY_BEST = 1.005  # times the lowest score
-COVERAGE, COVERAGE_SLACK = 0.9, 0.015
+SPREADS = (0.4, 0.55, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4, 1.7, 2.2)
+NEARLY_BEST = 1.003  # times the lowest score
+COVERAGES, COVERAGE_SLACK = np.array([0.5, 0.9]), 0.01
 SMOOTHINGS = (1.0, 0.15, 0.25, 0.35, 0.5, 0.7, 1.4, 2.0, 3.0)
 RADII = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # in standard deviations of the target
 REFIT_SHARE = 0.7  # of a prediction's mass
@@ -27,14 +27,14 @@ DISAGREEMENT_BY_ROWS = (100, 250), (1.0, 0.7)
 
 
 def choose_spread(draws: Draws, weights: np.ndarray, y: Tensor) -> float:
-    """The score is nearly flat around its best spread, so the central interval's coverage decides there."""
+    """The score is nearly flat around its best spread, so the central intervals' coverage decides there."""
     scores, misses = [], []
     for spread in SPREADS:
         values, shares = draws.mixed(weights, spread)
-        levels = (shares[..., None] * (values < y[:, None])).sum(1)
-        covered = ((levels - 0.5).abs() < COVERAGE / 2).double().mean().item()
+        levels = (shares[..., None] * (values - y[:, None]).sign()).sum(1).abs().numpy(force=True)
+        covered = (levels.reshape(-1, 1) < COVERAGES).mean(0)
         scores.append(mean_score(values, shares, y))
-        misses.append(max(abs(covered - COVERAGE), COVERAGE_SLACK))
+        misses.append(np.abs(covered - COVERAGES).clip(COVERAGE_SLACK).sum())
     too_costly = np.array(scores) > NEARLY_BEST * min(scores)
     return SPREADS[np.lexsort(np.array([scores, misses, too_costly]))[0]]
 

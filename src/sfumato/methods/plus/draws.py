@@ -44,15 +44,15 @@ class Draws(NamedTuple):
 
 
 @torch.no_grad()
-def draw(network: PlusNetwork, x: Tensor) -> Draws:
+def draw(network: PlusNetwork, x: Tensor, draws: int = DRAWS) -> Draws:
     """Every network's draws for standardised features x [N, F]."""
     count = len(network.rates)
 
     def of_rows(x: Tensor) -> Tensor:
-        warped, shares = network.on_grid(network.inputs(x.expand(count, -1, -1)), DRAWS)
+        warped, shares = network.on_grid(network.inputs(x.expand(count, -1, -1)), draws, DRAWS)
         return torch.cat([network.target_warp.inverse(warped), shares[..., None]], -1).transpose(0, 1)
 
-    both = in_chunks(of_rows, x, row_size=count * DRAWS * network.targets).transpose(0, 1)
+    both = in_chunks(of_rows, x, row_size=count * draws * network.targets).transpose(0, 1)
     return Draws(both[..., :-1], both[..., -1])
 
 

@@ -13,7 +13,7 @@ from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast
 from sfumato.methods.network import network_state, restore_network
 from sfumato.methods.plus import recipe
 from sfumato.methods.plus.blend import Blend, find_atoms
-from sfumato.methods.plus.draws import Draws, draw, draw_by_fold, greedy_picks, mean_score
+from sfumato.methods.plus.draws import DRAWS, Draws, draw, draw_by_fold, greedy_picks, mean_score
 from sfumato.methods.plus.network import PlusNetwork
 from sfumato.methods.plus.stages import Stages, Task
 from sfumato.methods.units import are_indicators
@@ -26,6 +26,7 @@ class WcrpsPlus(CrossValidated):
 
     defaults, version, uses_gpu = recipe.PlusSettings(), 3, True
     workload = Workload(3, fixed_seconds=5, fills_a_core=True)
+    draws = DRAWS  # of each network, for a new row
     deadline = math.inf  # by `time.monotonic`; training is shortened to meet it
 
     def learn(self, X: np.ndarray, y: np.ndarray, progress: Progress) -> None:
@@ -50,7 +51,7 @@ class WcrpsPlus(CrossValidated):
         x, stacks = self._inputs(X), list(filter(None, [self.network, self.refits]))
         if rows is not None:
             return self.blend.of_one_fold(self._held_out(self.network, x, rows, self.folds.needed))
-        return self.blend.of_all_networks(*(draw(stack, x) for stack in stacks))
+        return self.blend.of_all_networks(*(draw(stack, x, self.draws) for stack in stacks))
 
     def arrays(self) -> Arrays:
         refits = network_state(self.refits, "refits") if self.refits else {}
@@ -111,6 +112,7 @@ class WcrpsPlus(CrossValidated):
             for part, values in sorted(arrays.items())
             if re.match(rf"{name}.hidden.*bias", part)
         ]
+        widths.append(arrays[f"{name}.from_noise.bias"].shape[-1])
         init, blanks = Noise.seeded(range(count), "to be replaced"), recipe.CANDIDATES[:1] * count
         targets = self.units.y_mean.shape[-1]
         network = PlusNetwork(init, blanks, features, targets, widths, self.settings.muon, features - numeric)

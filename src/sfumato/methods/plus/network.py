@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -19,12 +20,12 @@ from sfumato.training.layers import gelu_dropout
 from sfumato.training.stack import mean_over_rows
 
 COSINES, EMBEDDING = 16, 4  # per feature
-HEAD_WIDTH = 32
 SHARPNESS = 4  # multiplies the noise layer, so that gaps between modes open before the trunk overfits
 STRATA = 16  # draws in each of the loss's two sets
 VALIDATION_DRAWS = 64
 
 
+@cache
 def normal_grid(count: int, dimensions: int) -> Tensor:
     """Standard normal quantiles [count, dimensions]; each run of STRATA is stratified as in training."""
     sets = count // STRATA
@@ -86,6 +87,7 @@ class PlusNetwork(Stack):
         super().__init__()
         self.targets, self.muon, self.numeric = targets, muon, features - indicators
         self.indicator_scale = nn.Parameter(torch.ones(len(init), 1, indicators)) if indicators else None
+        *widths, self.head_width = widths
         table = torch.tensor(candidates, dtype=torch.float32)
         frequencies, rates, factors = table[:, 0], table[:, 1], table[:, 2:4]
         waves = (2 * init.uniform(self.numeric, 2 + EMBEDDING, COSINES) - 1) * COSINES**-0.5
@@ -104,9 +106,9 @@ class PlusNetwork(Stack):
         self.input_scale = nn.Parameter(torch.ones_like(gate))
         sizes = [self.numeric * (1 + EMBEDDING) + indicators, *widths]
         self.hidden = nn.ModuleList(Linear(init, 1, *pair) for pair in zip(sizes, widths, strict=False))
-        self.to_head = Linear(init, 1, widths[-1], HEAD_WIDTH + 2 * targets)
-        self.from_noise = Linear(init, 1, targets, HEAD_WIDTH)
-        self.output = Linear(init, 1, HEAD_WIDTH, targets + 1, fan_in=HEAD_WIDTH * SHARPNESS**4)
+        self.to_head = Linear(init, 1, widths[-1], self.head_width + 2 * targets)
+        self.from_noise = Linear(init, 1, targets, self.head_width)
+        self.output = Linear(init, 1, self.head_width, targets + 1, fan_in=self.head_width * SHARPNESS**4)
 
     def muon_matrices(self) -> list[tuple[Tensor, Tensor]]:
         return [(layer.get_parameter("weight"), self.factors) for layer in self.hidden] if self.muon else []
@@ -127,7 +129,7 @@ class PlusNetwork(Stack):
             hidden = (
                 functional.gelu(hidden) if noise is None else gelu_dropout(hidden, self.rates, noise.keys())
             )
-        rows, location, scale = self.to_head(hidden).split([HEAD_WIDTH, self.targets, self.targets], -1)
+        rows, location, scale = self.to_head(hidden).split([self.head_width, self.targets, self.targets], -1)
         draws = self.from_noise(z[:, None]) * SHARPNESS
         out = sampling_head(rows, draws, self.output).squeeze(2)
         shape, logits = out.split([self.targets, 1])
@@ -146,9 +148,13 @@ class PlusNetwork(Stack):
         penalty = self.sparsity[:, None] * sizes
         return paired_loss(values.unflatten(2, (2, -1)), logits.unflatten(2, (2, -1)), y) + penalty
 
-    def on_grid(self, x: Tensor, draws: int) -> tuple[Tensor, Tensor]:
-        """Values [S, B, draws, D] and shares [S, B, draws] at evenly spread noise."""
-        values, logits = self(x, normal_grid(draws, self.targets).to(x).expand(len(x), -1, -1))
+    def on_grid(self, x: Tensor, draws: int, grid: int = 0) -> tuple[Tensor, Tensor]:
+        """Values [S, B, draws, D] and shares [S, B, draws] at evenly spread noise.
+
+        With a finer `grid`, the networks take its parts in turn.
+        """
+        parts = normal_grid(grid or draws, self.targets).to(x).view(-1, draws, self.targets)
+        values, logits = self(x, parts[torch.arange(len(x), device=x.device) % len(parts)])
         # The network learnt its weights within sets of STRATA; one softmax over more would shift them.
         return values, logits.unflatten(-1, (-1, STRATA)).softmax(-1).flatten(-2) * (STRATA / draws)
 
@@ -157,4 +163,4 @@ class PlusNetwork(Stack):
             values, shares = self.on_grid(x, VALIDATION_DRAWS)
             return sample_score(values, y, shares)[..., None]
 
-        return mean_over_rows(score, x, y, noise, row_size=HEAD_WIDTH * VALIDATION_DRAWS)
+        return mean_over_rows(score, x, y, noise, row_size=self.head_width * VALIDATION_DRAWS)

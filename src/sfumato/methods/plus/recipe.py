@@ -17,7 +17,7 @@ class PlusSettings(Settings):
     effort: float = within(1.0, 0.001, 100)  # training time is proportional to it
     folds: int = within(5, 2, 20)
     candidates: int = within(12, 1, 12)  # how many of the recipe's candidates compete
-    finalists: int = within(2, 1, 20)
+    finalists: int = within(4, 1, 20)
     refits: int = within(2, 0, 20)  # networks of each finalist that train on all rows
     embedding: bool = True
     sparsity: bool = True  # let candidates shut features out
@@ -55,10 +55,8 @@ CANDIDATES = (
 )
 BASE_STEPS = 450
 SCREENING_ROWS = 400  # the candidates compete on as many folds as hold out this many rows, or on two
-SCREENING_LENGTH = 0.35  # of BASE_STEPS
-WIDTH, SHORTEST = 64, 1
-BATCH, PARTS = 256, 2
-LEARNING_RATE = {"muon": 2e-2, "adamw": 6e-3}
+SCREENING_LENGTH = 0.5  # of BASE_STEPS
+LEARNING_RATE = {"muon": 1.3e-2, "adamw": 6e-3}
 WEIGHT_DECAY = 0.02
 CHECKPOINTS = 16
 PATIENCE = 8  # checkpoints; a network that has not improved for so long has overfitted
@@ -83,7 +81,8 @@ def restricted(candidate: Candidate, settings: PlusSettings) -> Candidate:
 
 
 def widths(rows: int) -> tuple[int, ...]:
-    return (WIDTH, WIDTH) if rows < 20_000 else (192, 192, 192)
+    """Of the trunk's layers, then of the head."""
+    return (64, 64, 64, 16) if rows < 4000 else (128, 128, 128, 16) if rows < 20_000 else (192, 192, 192, 32)
 
 
 def final_length(unexplained: float) -> float:
@@ -96,9 +95,9 @@ def final_length(unexplained: float) -> float:
 
 def schedule(rows: int, effort: float, muon: bool) -> Schedule:
     """For networks that each fit `rows` rows."""
-    batch = int(np.clip(rows // PARTS, 8, BATCH)) if rows < 16_000 else 512
-    # Many rows need more steps, and very few rows make steps cheap.
-    length = np.clip(math.sqrt(rows / 1500), SHORTEST, 10)
+    batch = int(np.clip(rows // 3, 8, 128)) if rows < 4000 else 256 if rows < 16_000 else 512
+    # Many rows need more steps.
+    length = np.clip(math.sqrt(rows / 1500), 1, 10)
     steps = math.ceil(BASE_STEPS * effort * length)
     batches = even_batches(rows, batch)[: math.ceil(steps / CHECKPOINTS)]
     epochs = math.ceil(steps / len(batches))

@@ -24,7 +24,7 @@ from sfumato.methods.pool.points import as_points
 from sfumato.methods.settings import within
 
 NETWORKS = "wcrps-plus"
-NETWORKS_EFFORT = 1.0  # of the pool's
+NETWORKS_DRAWS = 32  # each; together they are still far more than the points that stand for them
 NETWORKS_TIME = 6  # times that of another member, for the progress bar
 FITTING_SHARE = 0.9  # of the time limit; the rest is for the weights
 ROWS_AT_ONCE = 500
@@ -121,9 +121,9 @@ class Pool(CrossValidated):
         shared = {key: own[key] for key in ("effort", "folds") if entry.builtin and key in entry.resolve({})}
         if name == NETWORKS:  # snapping comes after mixing
             shared = {key: own[key] for key in entry.resolve({})} | {"atoms": False}
-            shared["effort"] = max(0.001, NETWORKS_EFFORT * own["effort"])
         create = partial(entry.create, shared, self.device)
         method = create()
+        method.draws = NETWORKS_DRAWS
         return (
             method
             if isinstance(method, CrossValidated) and "folds" in shared

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sfumato.forecasts.distributions import Distribution
+from sfumato.forecasts.distributions import Distribution, Samples
 from sfumato.joint import JointSamples
 from sfumato.methods.cross_validated import Forecast
 from sfumato.methods.plus.network import normal_grid
@@ -19,6 +19,8 @@ EVEN_LEVELS = (np.arange(POINTS) + 0.5) / POINTS
 def as_points(forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
     """Values [N, POINTS, D] and their shares [POINTS]. No randomness enters, so rows stay independent."""
     law: Any = forecast.rescaled(0, 1)
+    if isinstance(law, Samples) and law.weights.shape[-1] == POINTS and np.allclose(law.weights, SHARES):
+        return law.values[..., None], SHARES
     if isinstance(law, Distribution):
         return law.quantile(LEVELS)[..., None], SHARES
     picks = np.stack(

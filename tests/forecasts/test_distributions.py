@@ -130,6 +130,7 @@ def test_the_evaluator_gives_the_true_law_its_known_scores():
         "width90": pytest.approx(4 * stats.norm.ppf(0.95)),
         "calibration_error": pytest.approx(0, abs=0.03),
         "energy": None,
+        "energy_scaled": None,
         "mae": pytest.approx(np.abs(y).mean()),
         "interval_score90": pytest.approx(
             scoringrules.interval_score(y, *stats.norm.interval(0.9, 0, 2), 0.1).mean()

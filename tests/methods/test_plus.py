@@ -100,7 +100,7 @@ def test_threads_change_no_prediction(quick, splits):
 
 
 def mean_crps(quick, X, y, **settings):
-    method = quick("wcrps-plus", effort=0.2, candidates=4, finalists=1, folds=3, refits=1, **settings)
+    method = quick("wcrps-plus", effort=1, candidates=4, finalists=1, folds=3, refits=1, **settings)
     method.fit(X[None, :400], y[None, :400], [0])
     return method.predict(0, X[400:]).crps(y[400:]).mean()
 

@@ -13,7 +13,7 @@ from sklearn.tree import ExtraTreeRegressor
 from sfumato import InputError, Regressor, load
 from sfumato.benchmarks.execution import execute
 from sfumato.benchmarks.job import Result
-from sfumato.benchmarks.plan import Request
+from sfumato.benchmarks.plan import Request, plan
 from sfumato.datasets.splits import RandomSplits
 from sfumato.methods.pool import method as pool
 from sfumato.methods.pool.forest import Trees, leaf_ranges

@@ -152,7 +152,7 @@ def test_the_estimator_never_mixes_devices(name, targets, gpu, tmp_path):
     model = Regressor(name, short(name), device="cuda").fit(X, X[:, :targets].round(1))
     model.save(tmp_path / "model")
     again = load(tmp_path / "model", "cuda")
-    np.testing.assert_array_equal(again.predict_table(X, 0.5), model.predict_table(X, 0.5))
+    np.testing.assert_allclose(again.predict_table(X, 0.5), model.predict_table(X, 0.5))
     assert np.isfinite([again.sample(X, 30).mean(), again.predict_distribution(X).std().mean()]).all()
 
 

@@ -97,7 +97,7 @@ def test_wcrps_plus_needs_few_graphs(compiler):
         for size in set(recipe.schedule(spec.rows, 1, True).batch_sizes):
             x, y = (torch.empty(count, size, width, device="meta") for width in (spec.features, 1))
             network.gradients(list(network.parameters()), x, y, Noise.seeded(range(count), "test", "meta"))
-    assert len(compiler) == 5  # the noise, and the head and the loss with their gradients
+    assert len(compiler) == 7  # the noise; with their gradients, the loss and heads of two widths
 
 
 def head_inputs(device, rows=4, draws=5, width=7):

@@ -211,4 +211,4 @@ def looks_like_quantiles(samples: Any) -> bool:
     distinct, counts = np.unique(values[0], return_counts=True)
     labels = np.isin(values, distinct).all() and (distinct % 1 == 0).all()
     ordered = (np.diff(values) >= 0).mean() > 0.9 or np.ptp(counts) <= 1 < counts.min()
-    return bool(2 < len(distinct) <= 200 and ordered and not labels)
+    return bool(2 < len(distinct) <= 64 and ordered and not labels)

@@ -65,7 +65,7 @@ class WcrpsPlus(CrossValidated):
     def _screen(self, stages: Stages, progress: Progress) -> tuple[list[recipe.Candidate], float]:
         """The finalists, and the length of their training."""
         settings, start = self.settings, time.monotonic()
-        candidates, places, length = recipe.plan(settings)
+        candidates, places, length = recipe.allotment(settings)
         folds = min(self.folds.needed, 1 + (len(self.folds.scored(0)) < recipe.SCREENING_ROWS))
         tasks, brief = self._on_folds(candidates, folds), length * recipe.SCREENING_LENGTH
         network, _ = stages.train("screening", tasks, brief, progress)

@@ -62,7 +62,7 @@ CHECKPOINTS = 16
 PATIENCE = 8  # checkpoints; a network that has not improved for so long has overfitted
 
 
-def plan(settings: PlusSettings) -> tuple[Sequence[Candidate], int, float]:
+def allotment(settings: PlusSettings) -> tuple[Sequence[Candidate], int, float]:
     """The candidates, the number of finalists, and a factor on the steps. Their cost follows `effort`."""
     root = math.sqrt(settings.effort)
     places = max(1, round(settings.finalists * root))

@@ -11,7 +11,7 @@ from sfumato.joint import samples_forecast
 from sfumato.methods.base import Method, Progress, part_of, prefixed, unprefixed
 from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast
 from sfumato.methods.plus.network import normal_grid
-from sfumato.methods.pool.points import POINTS, SHARES, as_points
+from sfumato.methods.pool.points import JOINT_POINTS, SHARES, as_points
 
 
 class Folded(CrossValidated):
@@ -62,7 +62,9 @@ class Folded(CrossValidated):
         targets = self.units.y_mean.shape[-1]
         if targets == 1 or self._together:
             return as_points(method.predict(0, X))[0]
-        levels = torch.special.ndtr(normal_grid(POINTS, targets)).numpy()  # which makes them independent
+        levels = torch.special.ndtr(
+            normal_grid(JOINT_POINTS, targets)
+        ).numpy()  # which makes them independent
         return np.stack(
             [method.predict(d, X).rescaled(0, 1).quantile(levels[:, d]) for d in range(targets)], -1
         )

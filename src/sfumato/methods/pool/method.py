@@ -20,7 +20,7 @@ from sfumato.methods.plus.blend import Blend, find_atoms
 from sfumato.methods.plus.draws import Draws, mean_score
 from sfumato.methods.plus.recipe import PlusSettings
 from sfumato.methods.pool.folded import Folded
-from sfumato.methods.pool.points import as_points
+from sfumato.methods.pool.points import JOINT_POINTS, POINTS, as_points
 from sfumato.methods.settings import within
 
 NETWORKS = "wcrps-plus"
@@ -73,7 +73,7 @@ class Pool(CrossValidated):
             member.fit(X[None], y[None] if y.shape[1] > 1 else y.T, [self.seed], stage)
             parts = np.array_split(scored, math.ceil(len(scored) / ROWS_AT_ONCE))
             found[name] = Draws.joined(
-                [self._draws(member.out_of_fold(0, X[rows], rows)) for rows in parts], 1
+                [self._draws(member.out_of_fold(0, X[rows], rows), POINTS) for rows in parts], 1
             )
             self.members[name] = member
 
@@ -130,8 +130,8 @@ class Pool(CrossValidated):
             else Folded(self.settings, create, entry.several_targets)
         )
 
-    def _draws(self, forecast: Forecast) -> Draws:
-        (values, shares), (mean, sd) = as_points(forecast), self.target_units
+    def _draws(self, forecast: Forecast, count: int = JOINT_POINTS) -> Draws:
+        (values, shares), (mean, sd) = as_points(forecast, count), self.target_units
         standard = torch.from_numpy((values - mean) / sd)
         return Draws(standard[None], torch.from_numpy(shares).expand(1, len(values), -1))
 

@@ -10,7 +10,7 @@ from sfumato.joint import samples_forecast
 from sfumato.methods.base import Progress
 from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast
 from sfumato.methods.plus.warp import fit_warps, warped
-from sfumato.methods.pool.points import LEVELS, POINTS, SHARES
+from sfumato.methods.pool.points import JOINT_POINTS, LEVELS, SHARES
 from sfumato.methods.settings import Settings, within
 
 ANCHORS = 16
@@ -45,7 +45,10 @@ class PointLearner(CrossValidated):
         self.held_out = self.learn_points(self.units.features(X, 0), targets, progress)
         rows = self.folds.all_scored()
         rows = rows[self.held_out[rows].mean(1).argsort(stable=True)]
-        size = min(len(rows), max(LEAST_NEIGHBOURS, round(NEIGHBOURS_SHARE * len(rows))))
+        size = min(
+            len(rows),
+            max(LEAST_NEIGHBOURS if y.shape[1] == 1 else JOINT_POINTS, round(NEIGHBOURS_SHARE * len(rows))),
+        )
         windows = rows[np.linspace(0, len(rows) - size, ANCHORS).astype(int)[:, None] + np.arange(size)]
         self.anchors, errors = (
             np.median(self.held_out[windows].mean(2), 1),
@@ -54,7 +57,7 @@ class PointLearner(CrossValidated):
         if y.shape[1] == 1:
             self.errors = np.quantile(errors, LEVELS, axis=1, method="weibull").swapaxes(0, 1)
         else:
-            self.errors = errors[:, np.arange(POINTS) * size // POINTS]
+            self.errors = errors[:, np.arange(JOINT_POINTS) * size // JOINT_POINTS]
 
     def forecast(self, X: np.ndarray, rows: np.ndarray | None = None) -> Forecast:
         points = self.predict_points(self.units.features(X, 0)) if rows is None else self.held_out[rows]

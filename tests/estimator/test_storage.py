@@ -11,6 +11,7 @@ from sfumato.methods.marginal import Marginal
 from sfumato.registry.builtin import BUILTIN
 
 QUICK = {"marginal": {}, "wcrps-plus": {"effort": 0.02}, "dropout": {"max_epochs": 2, "test_draws": 50}}
+QUICK |= {name: {"effort": 0.02} for name in ("pool", "boosting", "forest", "process")}
 
 
 @pytest.mark.parametrize("targets", [["price"], ["price", "days"]], ids=["one", "two"])

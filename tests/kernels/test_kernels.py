@@ -15,10 +15,10 @@ from torch.nn import functional
 import sfumato
 from sfumato import Samples
 from sfumato.kernels.bridge import plain_definitions
-from sfumato.kernels.linear import HAS_REGISTERS
 from sfumato.methods import dropout, mdn, pbp_mv
 from sfumato.methods.plus import network
-from sfumato.scoring import energy_score
+from sfumato.registry.lookup import find
+from sfumato.scoring import crps, energy_score
 from sfumato.training import Noise, layers, losses
 from sfumato.training.adamw import adamw_step, start_moments, step_coefficients
 from sfumato.training.head import sampling_head
@@ -89,14 +89,11 @@ def test_values_and_gradients(case, size, answered):
     torch.manual_seed(size)
     function, *inputs = CASES[case](size)
     wanted = [value for value in inputs if value is not None and value.requires_grad]
-    with torch.set_grad_enabled(HAS_REGISTERS or "affine" not in case):
-        fused = function(*inputs)
+    fused = function(*inputs)
     assert answered - {"noise:uniform"}  # which the layers around the head start from
     with plain_definitions():
         plain = function(*inputs)
     assert_close(fused, plain)
-    if not fused.requires_grad:
-        return
     upstream = torch.randn_like(plain)
     for ours, theirs in zip(
         *(torch.autograd.grad(out, wanted, upstream) for out in (fused, plain)), strict=True
@@ -181,7 +178,7 @@ def test_muon_takes_a_nearly_orthogonal_step(shape, answered):
         value = torch.zeros_like(gradient)
         step(torch.tensor([1.0, 1.0]), value, gradient, *start_moments([value]), torch.ones(2, 2))
         results.append(value)
-    assert bool(answered) == HAS_REGISTERS
+    assert answered
     assert_close(*results, 1e-3)
     assert (torch.linalg.svdvals(results[0]) / (0.2 * 70**0.5) - 1).abs().max() < 0.13
     assert (results[0] * gradient).sum() < 0
@@ -232,3 +229,21 @@ assert "numba" not in sys.modules
     subprocess.run(
         [sys.executable, "-c", "import sys, sfumato.scoring; assert 'numba' not in sys.modules"], check=True
     )
+
+
+def test_equal_weights_and_ties(answered):
+    x, y = torch.randn(4, 30).round(), torch.randn(4)
+    fused = crps(x, y), losses.sample_loss(x[..., None], y[:, None])
+    with plain_definitions():
+        assert_close(torch.stack(fused), torch.stack([crps(x, y), crps(x, y, fair=True)]))
+    assert len(answered) == 2
+
+
+def test_leaves(answered):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    forest = find("forest").create({"effort": 0.2})
+    forest.fit(X[None], X[None, :, 0], [0])
+    fused = forest.predict(0, -X).values
+    with plain_definitions():
+        np.testing.assert_array_equal(fused, forest.predict(0, -X).values)
+    assert "forest:leaf_ranges" in answered

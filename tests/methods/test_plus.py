@@ -175,3 +175,9 @@ def test_steep_weights_mean_the_same_at_any_number_of_draws():
             for v, p in (network.on_grid(torch.zeros(1, 1, 2), n) for n in (64, 1024))
         ]
     assert means[0] == pytest.approx(means[1], rel=0.05)
+
+
+@pytest.mark.parametrize("rows", [23, 1742, 2401])
+def test_every_scored_row_belongs_to_a_trained_fold(rows):
+    folds = Folds(rows, 5, 1, Structure())
+    assert all(folds.of_row[folds.all_scored(count)].max() < count for count in range(1, folds.needed + 1))

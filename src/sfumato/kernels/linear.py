@@ -5,15 +5,11 @@ from functools import partial
 
 import numpy as np
 import torch
-from numba.core.registry import cpu_target
 from torch import Tensor
 
 from sfumato.kernels.arrays import padded, scratch, transpose
 from sfumato.kernels.bridge import as_rows, differentiable, empty
-from sfumato.kernels.simd import LANES, WIDE, helper, inline, kernel, load, load_wide, store, zeros
-
-*_, _FEATURES = cpu_target.target_context.codegen().magic_tuple()  # that numba compiles for
-HAS_REGISTERS = "+avx512f" in _FEATURES  # a tile of 4 x WIDE sums needs 16 of them
+from sfumato.kernels.simd import LANES, TILE, helper, inline, kernel, load, load_tile, store, zeros
 
 
 def _strip(read: Callable) -> Callable:
@@ -39,16 +35,16 @@ def _strip(read: Callable) -> Callable:
     return strip
 
 
-_wide_strip, _narrow_strip = _strip(load_wide), _strip(load)
+_wide_strip, _narrow_strip = _strip(load_tile), _strip(load)
 
 
 @helper
 def product(a: np.ndarray, b: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     """out = a @ b + bias. A bias that is too short counts as zero."""
     column = 0
-    while HAS_REGISTERS and out.shape[1] - column > 2 * LANES:
+    while out.shape[1] - column > TILE // 2:
         _wide_strip(a, b, bias, out, column)
-        column += WIDE
+        column += TILE
     for rest in range(column, out.shape[1], LANES):
         _narrow_strip(a, b, bias, out, rest)
 
@@ -85,7 +81,7 @@ _MAX_SMALL_WEIGHT = 2**17  # numbers; a larger matrix leaves the cache, where BL
 
 def _suits_kernel(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     """Predictions always use it: BLAS rounds a row by its place in the batch, and the kernel does not."""
-    faster = HAS_REGISTERS and weight.shape[-2] * weight.shape[-1] <= _MAX_SMALL_WEIGHT
+    faster = weight.shape[-2] * weight.shape[-1] <= _MAX_SMALL_WEIGHT
     return faster or not torch.is_grad_enabled()
 
 

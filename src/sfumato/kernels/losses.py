@@ -68,23 +68,33 @@ def _crps_loss(
     x: np.ndarray, y: np.ndarray, logits: np.ndarray, loss: np.ndarray, d_x: np.ndarray, d_logits: np.ndarray
 ) -> None:
     count = x.shape[1]
-    unbias = count / (count - 1)
-    p, pulls, distances = 0, 1, 2
-    work = scratch(3, padded(count))
+    unbias = np.float32(count / (count - 1))
+    p, pulls, distances, ranks = range(4)
+    work, order = scratch(4, padded(count)), np.empty(count, np.int32)
     for row in range(len(x)):
         for i in range(0, count, LANES):
             store(work, (p, i), load(logits, (row, i)))
         softmax(work, p, count)
-        for i in range(0, count, WIDE):
+        for i in range(0, count, WIDE):  # counting the smaller samples beats sorting so few
             own = load_wide(x, (row, i))
-            pull = distance = own * 0
+            rank = where(own < own, own, 0)
+            ones = rank + 1
             for j in range(count):
-                gap = own - x[row, j]
-                directed = _signed(work[p, j], gap)
-                pull += directed
-                distance += directed * gap
-            store(work, (pulls, i), pull * unbias)
-            store(work, (distances, i), distance * unbias)
+                rank += where(x[row, j] < own, ones, 0)
+            store(work, (ranks, i), rank)
+        order[:] = -1
+        mean = np.float32(0)
+        for i in range(count):
+            place = int(work[ranks, i])
+            while order[place] >= 0:  # equal samples take the places that follow
+                place += 1
+            order[place], mean = i, mean + work[p, i] * (x[row, i] - y[row])
+        below = moment = np.float32(0)
+        for i in order:
+            share, error = work[p, i], x[row, i] - y[row]
+            work[pulls, i] = (below + below + share - np.float32(1)) * unbias
+            below, moment = below + share, moment + share * error
+            work[distances, i] = (error * (below + below - np.float32(1)) - (moment + moment - mean)) * unbias
         accuracy = spread = zeros()
         for i in range(0, count, LANES):
             share, error = load(work, (p, i)), load(x, (row, i)) - y[row]

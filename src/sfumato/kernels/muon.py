@@ -1,13 +1,11 @@
 """Kernels for `training.muon`."""
 
-from typing import Any
-
 import numpy as np
 from torch import Tensor
 
 from sfumato.kernels.arrays import scratch, transpose
 from sfumato.kernels.bridge import array
-from sfumato.kernels.linear import HAS_REGISTERS, product
+from sfumato.kernels.linear import product
 from sfumato.kernels.simd import LANES, inline, kernel, load, store, total, zeros
 from sfumato.training.muon import MOMENTUM, NEWTON_SCHULZ, STEP_RMS
 
@@ -60,10 +58,6 @@ def _update(
         )
 
 
-def muon_step(coefficients: Tensor, value: Tensor, gradient: Tensor, moment: Tensor, factors: Tensor) -> Any:
-    if not HAS_REGISTERS:
-        return NotImplemented
+def muon_step(coefficients: Tensor, value: Tensor, gradient: Tensor, moment: Tensor, factors: Tensor) -> None:
     (shrink, step), (rate_factor, decay) = coefficients.numpy()[:2], factors.numpy().T
-    return _update(
-        value.numpy(), array(gradient), moment.numpy(), 1 - (1 - shrink) * decay, step * rate_factor
-    )
+    _update(value.numpy(), array(gradient), moment.numpy(), 1 - (1 - shrink) * decay, step * rate_factor)

@@ -13,10 +13,14 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 16
+*_, _FEATURES = cpu_target.target_context.codegen().magic_tuple()  # that numba compiles for
+AVX512 = "+avx512f" in _FEATURES
+LANES = 16 if AVX512 else 8  # one register with AVX-512 or AVX2, and two with NEON
 WIDE = 4 * LANES  # four independent registers hide the latency of a running sum
+TILE = WIDE if AVX512 else 2 * LANES  # columns of a matrix product, of which four rows fit the registers
 
 # Leaving out the entry points that nothing calls saves compile time.
 _FROM_PYTHON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -174,20 +178,20 @@ total = _reduction(ir.IRBuilder.fadd)
 largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
 
 
-def _constant(dtype: types.Type, values: Any) -> Any:
+def constant(dtype: types.Type, values: Any) -> Any:
     @intrinsic
-    def constant(typing: Any) -> Any:
+    def make(typing: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return context.get_value_type(signature.return_type)(list(values))
 
         return Vector(dtype, len(values))(), emit
 
-    return constant
+    return make
 
 
-zeros = _constant(types.float32, [0.0] * LANES)
-zeros64 = _constant(types.float64, [0.0] * LANES)
-lane_numbers = _constant(types.int32, range(LANES))
+zeros = constant(types.float32, [0.0] * LANES)
+zeros64 = constant(types.float64, [0.0] * LANES)
+lane_numbers = constant(types.int32, range(LANES))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> tuple[Any, Any]:
@@ -211,7 +215,11 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
     return builder.bitcast(pointer, vector.as_pointer()), mask
 
 
-def _loader(lanes: int) -> Any:
+def _last(builder: Any, vector: Any) -> Any:
+    return builder.extract_element(vector, _INT32(vector.type.count - 1))
+
+
+def loader(lanes: int) -> Any:
     @intrinsic
     def load(typing: Any, array: Any, index: Any) -> Any:
         """The vector at array[index] of a C-contiguous array; lanes past the last axis read as zero.
@@ -231,8 +239,9 @@ def _loader(lanes: int) -> Any:
     return load
 
 
-load = _loader(LANES)
-load_wide = _loader(WIDE)
+load = loader(LANES)
+load_wide = loader(WIDE)
+load_tile = loader(TILE)
 
 
 @intrinsic
@@ -241,12 +250,15 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer, mask = _address(context, builder, signature, args, vector.lanes)
-        if mask is None:
-            builder.store(args[2], pointer, align=4)
-        else:
-            _call(
-                builder, "masked.store.{}.p0", args[2].type, ir.VoidType(), args[2], pointer, _INT32(4), mask
-            )
+        # Only AVX-512 stores under a mask as fast as without one.
+        whole = cgutils.true_bit if mask is None else cgutils.false_bit if AVX512 else _last(builder, mask)
+        with builder.if_else(whole, likely=True) as (plain, masked):
+            with plain:
+                builder.store(args[2], pointer, align=4)
+            with masked:
+                if mask is not None:
+                    arguments = args[2], pointer, _INT32(4), mask
+                    _call(builder, "masked.store.{}.p0", args[2].type, ir.VoidType(), *arguments)
 
     return (
         (types.void(array, index, vector), emit)

@@ -37,7 +37,7 @@ class Folds:
         share = max(SCORED_ROWS, structure.grouped * SCORED_GROUPS * rows / len(structure.starts(rows)))
         self.needed = min(len(parts), int(np.ceil(share / len(self._held[0]))))
         self.of_row = np.full(rows, len(parts))
-        for fold, held in enumerate(self._held):
+        for fold, held in reversed(list(enumerate(self._held))):  # a shared row goes to the earlier fold
             self.of_row[held] = fold
 
     def all_scored(self, count: int | None = None) -> np.ndarray:

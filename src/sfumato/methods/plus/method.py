@@ -100,7 +100,7 @@ class WcrpsPlus(CrossValidated):
         ]
 
     def _held_out(self, network: PlusNetwork, x: Tensor, rows: np.ndarray, folds: int) -> Draws:
-        return draw_by_fold(network, x, self.folds.of_row[rows].clip(max=folds - 1), folds)
+        return draw_by_fold(network, x, self.folds.of_row[rows], folds)
 
     def _inputs(self, X: np.ndarray) -> Tensor:
         return self.tensor(self.units.features(X, 0)[:, self.order])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from sfumato.datasets import catalogue
+from sfumato.datasets.request import DataOptions
 from sfumato.datasets.splits import RandomSplits
 from sfumato.errors import InputError
 from sfumato.tables.files import read_dataset, read_features
@@ -28,7 +29,7 @@ def column(write):
 def later(write):
     def read(fitted, cells, sep=",", **options):
         path = write(pd.DataFrame({"x": cells, "z": 1}).to_csv(index=False, sep=sep))
-        return read_features(path, fitted.table.schema, Options(**options))[0].features.x.tolist()
+        return next(read_features(path, fitted.table.schema, Options(**options)))[0].features.x.tolist()
 
     return read
 
@@ -118,9 +119,9 @@ def test_many_names_over_short_rows_are_refused(write):
 
 def test_test_rows_do_not_shape_a_benchmarks_features(write, tmp_path):
     table = pd.DataFrame({"x": np.arange(40) % 5, "code": "7", "y": np.arange(40.0)}).astype({"x": str})
-    clean = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, ["y"]).split(0)
+    clean = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, DataOptions(["y"])).split(0)
     table.loc[RandomSplits().cut(40, 0)[1], ["x", "code"]] = [[f"word{n}", "8"] for n in range(4)]
-    changed = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, ["y"]).split(0)
+    changed = catalogue.load(str(write(table.to_csv(index=False))), tmp_path, DataOptions(["y"])).split(0)
     np.testing.assert_array_equal(changed.X_train, clean.X_train)
 
 

@@ -164,18 +164,18 @@ def test_a_later_file_is_read_as_the_fitted_one_was(homes, write):
     schema = read_dataset(
         write(csv(homes, sep=";", decimal=",", date_format="%d/%m/%Y")), ["price"]
     ).table.schema
-    table, _, _ = read_features(
-        write("Sold;extra;City;Area M2\n01/02/2024;a;7;1,234\n;;;\nNA;b;NA;NA\n"), schema
+    table, _, _ = next(
+        read_features(write("Sold;extra;City;Area M2\n01/02/2024;a;7;1,234\n;;;\nNA;b;NA;NA\n"), schema)
     )
     assert table.features.iloc[0].tolist() == [1.234, "7", pd.Timestamp("2024-02-01")]
     assert table.features.iloc[1:].isna().to_numpy().sum() == 6
     with pytest.raises(InputError, match="fitted on dates"):
-        read_features(write("sold,city,area m2\nsoon,Oslo,1\n"), schema)
+        next(read_features(write("sold,city,area m2\nsoon,Oslo,1\n"), schema))
 
 
 def test_a_single_column_keeps_its_blank_rows_and_decimal_commas(write):
     schema = read_dataset(write(rows("1,5", "2,5")), ["y"]).table.schema
-    table, _, _ = read_features(write("x\n1,5\n\n2,25\n3,5\n"), schema)
+    table, _, _ = next(read_features(write("x\n1,5\n\n2,25\n3,5\n"), schema))
     np.testing.assert_array_equal(table.features.x, [1.5, np.nan, 2.25, 3.5])
 
 

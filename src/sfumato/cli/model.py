@@ -1,6 +1,7 @@
 """`sfumato fit` and `sfumato predict`: intervals for a user's own table."""
 
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -152,16 +153,28 @@ def predict(
 
     _check_outputs([model_file, file], plot=plot)
     model = load(model_file, device)
-    features, kept, notes = read_features(file, model.model_.layout.schema, reading, keep)
-    for note in notes:
-        log.info(note)
-    with _plain_warnings():
-        table = model.predict_table(features, coverage, raw)
-    if clash := set(kept).intersection(table):
-        raise click.BadParameter(f"the output has a column {clash.pop()!r} of its own", param_hint="--keep")
-    kept = kept.map(lambda cell: csv_text(cell) if isinstance(cell, str) else cell).convert_dtypes()
-    table = kept.reset_index(drop=True).join(table)
-    table.rename(columns=csv_text).to_csv(sys.stdout, index=False, lineterminator="\n")
+    said: set[str] = set()
+
+    def say(message: str) -> None:
+        """Once, although each block of a long file may give cause."""
+        if (kind := re.sub(r"such as .*|\d+ (row|cell|unseen)", "", message)) not in said:
+            said.add(kind)
+            log.info(message)
+
+    for block, (features, kept, notes) in enumerate(
+        read_features(file, model.model_.layout.schema, reading, keep)
+    ):
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            table = model.predict_table(features, coverage, raw)
+        for message in (*notes, *(f"Warning: {warning.message}." for warning in caught or ())):
+            say(message)
+        if clash := set(kept).intersection(table):
+            raise click.BadParameter(
+                f"the output has a column {clash.pop()!r} of its own", param_hint="--keep"
+            )
+        kept = kept.map(lambda cell: csv_text(cell) if isinstance(cell, str) else cell).convert_dtypes()
+        table = kept.reset_index(drop=True).join(table).rename(columns=csv_text)
+        table.to_csv(sys.stdout, header=not block, index=False, lineterminator="\n")
     if plot:
         from sfumato.cli.model_plot import write_plot
 

@@ -90,11 +90,13 @@ def _crps_loss(
                 place += 1
             order[place], mean = i, mean + work[p, i] * (x[row, i] - y[row])
         below = moment = np.float32(0)
-        for i in order:
-            share, error = work[p, i], x[row, i] - y[row]
-            work[pulls, i] = (below + below + share - np.float32(1)) * unbias
+        for at in order:
+            share, error = work[p, at], x[row, at] - y[row]
+            work[pulls, at] = (below + below + share - np.float32(1)) * unbias
             below, moment = below + share, moment + share * error
-            work[distances, i] = (error * (below + below - np.float32(1)) - (moment + moment - mean)) * unbias
+            work[distances, at] = (
+                error * (below + below - np.float32(1)) - (moment + moment - mean)
+            ) * unbias
         accuracy = spread = zeros()
         for i in range(0, count, LANES):
             share, error = load(work, (p, i)), load(x, (row, i)) - y[row]

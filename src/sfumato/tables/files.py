@@ -1,6 +1,6 @@
 """Reads a user's file as features and targets, and says how it was read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from sfumato.tables.schema import (
     usual_spelling,
 )
 from sfumato.tables.sheets import Sheet, read_sheet
+from sfumato.tables.streams import stream_sheets
 
 ROLES = {
     "sample_weight": "number",
@@ -104,8 +105,8 @@ def read_dataset(
 
 def read_features(
     path: Path | str, schema: Schema, options: Options | None = None, keep: Sequence[str] = ()
-) -> tuple[TypedTable, pd.DataFrame, list[str]]:
-    """Every row of the file, in order: the columns of `schema`, those to `keep` as they are, and notes."""
+) -> Iterator[tuple[TypedTable, pd.DataFrame, list[str]]]:
+    """The file's rows, a block at a time: the columns of `schema`, those to `keep` as they are, and notes."""
     given = options or Options()
 
     def parsing(separator: str, sample: pd.DataFrame) -> tuple[str | None, list[str]]:
@@ -117,10 +118,10 @@ def read_features(
         return mark, [name for name in marks if mark in (marks[name], None)]
 
     with about(str(path)):
-        sheet = read_sheet(Path(path), given, parsing)
-        table = schema.read(sheet.cells, given, sheet.separator)
-        kept = sheet.cells[find_columns(keep, sheet.cells.columns)]
-    return table, kept, [*sheet.notes, *_sentences("Warning", table.doubts)]
+        for sheet in stream_sheets(Path(path), given, parsing):
+            table = schema.read(sheet.cells, given, sheet.separator)
+            kept = sheet.cells[find_columns(keep, sheet.cells.columns)]
+            yield table, kept, [*sheet.notes, *_sentences("Warning", table.doubts)]
 
 
 def _sentences(label: str, texts: list[str]) -> list[str]:

@@ -6,10 +6,12 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
+from typing import Any
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -23,6 +25,7 @@ from sfumato.tables.options import Options
 
 SEPARATORS = "\t;|,"  # ties go to the first: commas also occur in names and numbers
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 PREVIEW_ROWS = 100
 SAMPLED_CELLS = 5000
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -42,25 +45,41 @@ class Sheet:
 
 
 def read_sheet(path: Path, options: Options, parsing: Parsing | None = None) -> Sheet:
-    try:
+    with plain_errors():
         if path.suffix.lower() in SPREADSHEETS:
             sheet = _spreadsheet(_bytes(path), options.sheet)
-        elif path.suffix.lower() in (".parquet", ".pq"):
+        elif path.suffix.lower() in PARQUET:
             sheet = _parquet(path)
         else:
             sheet = _delimited(path, parsing or _plain_numbers(options))
+    return numbered(without_totals(sheet), 1)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            yield
     except (InputError, MemoryError):
         raise
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"the rows do not form a table: {str(error).strip()}") from error
     except Exception as error:  # each format's library has errors of its own
         raise InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from error
-    cells, notes = sheet.cells.set_axis(pd.RangeIndex(1, len(sheet.cells) + 1)), sheet.notes
-    if _ends_in_totals(cells):
-        cells, notes = cells.iloc[:-1], [*notes, "Left out the last row, which holds totals."]
-    if cells.empty:
+
+
+def numbered(sheet: Sheet, first: int) -> Sheet:
+    if sheet.cells.empty:
         raise InputError("the file has a header but no data rows")
-    return Sheet(cells, notes, sheet.separator, sheet.decimal)
+    return replace(sheet, cells=sheet.cells.set_axis(pd.RangeIndex(first, first + len(sheet.cells))))
+
+
+def without_totals(sheet: Sheet) -> Sheet:
+    if not _ends_in_totals(sheet.cells):
+        return sheet
+    return replace(
+        sheet, cells=sheet.cells.iloc[:-1], notes=[*sheet.notes, "Left out the last row, which holds totals."]
+    )
 
 
 def _bytes(path: Path) -> bytes:
@@ -77,7 +96,11 @@ def _parquet(path: Path) -> Sheet:
     with path.open("rb") as file:
         table = ParquetFile(file)
         check_size(table.metadata.num_rows, table.metadata.num_columns)
-        cells = table.read().to_pandas(ignore_metadata=True, date_as_object=False)
+        return arrow_sheet(table.read())
+
+
+def arrow_sheet(table: Any) -> Sheet:
+    cells = table.to_pandas(ignore_metadata=True, date_as_object=False)
     names = ["" if name.startswith("__index_level_") else name for name in cells.columns]
     return Sheet(cells.set_axis(_names(names), axis=1), [])
 
@@ -101,14 +124,19 @@ def _spreadsheet(data: bytes, wanted: str | None) -> Sheet:
     return Sheet(cells.iloc[above + 1 :].infer_objects().set_axis(_names(rows[above]), axis=1), notes)
 
 
-def decoded(path: Path) -> tuple[str, bool]:
-    """The file's text, and whether pandas would find the same in it."""
+def as_unicode(data: bytes) -> tuple[str, str]:
+    """The text, and its encoding."""
     # With these settings the first encoding that fits wins. Judging the text's looks misreads short files.
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(_bytes(path), 1, 1, 100, encodings, preemptive_behaviour=False).best()
+    match = from_bytes(data, 1, 1, 100, ["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
     if match is None or re.search("[\0-\x08].*[\0-\x08]", str(match)[:20], re.DOTALL):
         raise InputError("this is not a text file in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
-    text, plain = str(match), match.encoding == "utf_8" and not infer_compression(path.name)
+    return str(match), match.encoding
+
+
+def decoded(path: Path) -> tuple[str, bool]:
+    """The file's text, and whether pandas would find the same in it."""
+    text, encoding = as_unicode(_bytes(path))
+    plain = encoding == "utf_8" and not infer_compression(path.name)
     if ("\r" in text[:10_000] and "\n" not in text[:10_000]) or not re.search(r"\w.*\n?\Z", text[-100:]):
         lines = re.split(r"\r\n?|\n", text)
         while lines and not lines[-1].strip(f" {SEPARATORS}"):
@@ -121,8 +149,35 @@ def _lines(text: str, start: int = 0) -> Iterator[str]:
     return (line[0] for line in _LINE.finditer(text, start))
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How the start of a text file says that its rows are to be parsed."""
+
+    arguments: dict[str, Any]  # of `pandas.read_csv`
+    names: list[str]
+    notes: list[str]
+    decimal: str | None
+
+    def sheet(self, cells: pd.DataFrame) -> Sheet:
+        separator, count = self.arguments["sep"], len(self.names)
+        if (overflowing := cells.iloc[:, count:].notna().any(axis=1)).any():
+            raise InputError(
+                f"data row {overflowing.idxmax() + 1} has more cells than the header's {count}; "
+                f"put quotes around cells that contain {separator!r}"
+            )
+        return Sheet(cells.iloc[:, :count].set_axis(self.names, axis=1), self.notes, separator, self.decimal)
+
+
 def _delimited(path: Path, parsing: Parsing) -> Sheet:
     text, plain = decoded(path)
+    dialect = find_dialect(text, parsing)
+    source = path.resolve() if plain else io.BytesIO(text.encode())  # from a path it reads in parallel
+    cells = pd.read_csv(source, compression=None, **dialect.arguments)
+    check_size(*cells.shape)
+    return dialect.sheet(cells)
+
+
+def find_dialect(text: str, parsing: Parsing) -> Dialect:
     if not text:
         raise InputError("the file is empty")
     csv.field_size_limit(MAX_FILE_BYTES)  # under a wrong separator, a whole line is one field
@@ -143,28 +198,18 @@ def _delimited(path: Path, parsing: Parsing) -> Sheet:
     gaps = {names.index(name): [*MISSING, *map(str.upper, MISSING), "NaN"] for name in numeric}
     # pandas is slower where it is told that a column is text, and cannot mistake these for anything else.
     words = [all(_WORD.fullmatch(row[index]) for row in sample) for index in range(len(names))]
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        cells = pd.read_csv(
-            path.resolve() if plain else io.BytesIO(text.encode()),  # from a path it reads in parallel
-            sep=separator,
-            compression=None,
-            names=range(width),
-            skiprows=above + 1,
-            skipinitialspace=True,
-            skip_blank_lines=width > 1,  # in a single column, a blank line is a missing value
-            decimal=decimal or "\x01",  # which leaves 1.234 as text, as it may yet mean 1234
-            dtype={index: str for index, word in enumerate(words) if not (word or index in gaps)},
-            keep_default_na=False,
-            na_values={index: gaps.get(index, [""]) for index in range(width)},
-        )
-    check_size(*cells.shape)
-    overflowing = cells.iloc[:, len(names) :].notna().any(axis=1).to_numpy()
-    if overflowing.any():
-        raise InputError(
-            f"data row {overflowing.argmax() + 1} has more cells than the header's {len(names)}; "
-            f"put quotes around cells that contain {separator!r}"
-        )
-    return Sheet(cells.iloc[:, : len(names)].set_axis(names, axis=1), notes, separator, decimal)
+    arguments = {
+        "sep": separator,
+        "names": range(width),
+        "skiprows": above + 1,
+        "skipinitialspace": True,
+        "skip_blank_lines": width > 1,  # in a single column, a blank line is a missing value
+        "decimal": decimal or "\x01",  # which leaves 1.234 as text, as it may yet mean 1234
+        "dtype": {index: str for index, word in enumerate(words) if not (word or index in gaps)},
+        "keep_default_na": False,
+        "na_values": {index: gaps.get(index, [""]) for index in range(width)},
+    }
+    return Dialect(arguments, names, notes, decimal)
 
 
 def _plain_numbers(options: Options) -> Parsing:

@@ -99,16 +99,23 @@ def dropout() -> None:
 def ensembles() -> None:
     """Needs the authors' scores for each split, as published-per-split.csv in the data mirror."""
     published = pd.read_csv(Path(os.environ["SFUMATO_DATA_MIRROR"]) / "published-per-split.csv")
-    for dataset in ("boston", "concrete", "energy", "wine", "yacht"):
+    for dataset in ("boston", "concrete", "energy", "power", "wine", "yacht"):
         splits = splits_of(dataset)
         method, cut = fitted("ensembles", dataset, splits), int(FIT_SHARE * len(splits[0].y_train))
-        theirs = published.nll[(published.method == "ensembles") & (published.dataset == dataset)]
+        theirs = published[(published.method == "ensembles") & (published.dataset == dataset)]
         validation = [
             split._replace(X_test=split.X_train[cut:], y_test=split.y_train[cut:]) for split in splits
         ]
         for name, rows in {"test": splits, "validation": validation}.items():
-            ours = nlls(predictions(method, rows), rows)
-            print(f"{dataset}, {name}: NLL {summary(ours)}, r = {np.corrcoef(ours, theirs)[0, 1]:.2f}")
+            laws = predictions(method, rows)
+            errors = [
+                np.sqrt(np.mean((law.mean() - own.y_test) ** 2)) for law, own in zip(laws, rows, strict=True)
+            ]
+            for score, ours in {"nll": nlls(laws, rows), "rmse": errors}.items():
+                print(
+                    f"{dataset}, {name}: {score} {summary(ours)}, r ="
+                    f" {np.corrcoef(ours, theirs[score])[0, 1]:.2f}"
+                )
 
 
 def pbp() -> None:

@@ -56,7 +56,7 @@ def problems(folds: int) -> Iterator[tuple[str, list[Fold]]]:
             click.echo(f"Skipped {name}: there is no {path}.", err=True)
             continue
         data = read_dataset(path, targets)
-        X, y, cuts = data.features, data.y, KFold(folds, shuffle=True, random_state=0).split(data.y)
+        X, y, cuts = data.table.features, data.y, KFold(folds, shuffle=True, random_state=0).split(data.y)
         yield name, [(X.iloc[fit], y[fit], X.iloc[test], y[test]) for fit, test in cuts]
     for noise in NOISES:
         seeds = range(folds)
@@ -86,7 +86,7 @@ def cost(model_file: Path, rows: int) -> tuple[float, float]:
 
 
 @click.command(help=__doc__)
-@click.option("--method", default="wcrps-plus")
+@click.option("--method", default="pool")
 @set_option
 @click.option("--folds", type=click.IntRange(2), default=5)
 @click.option("--rows", type=click.IntRange(1), default=100_000)

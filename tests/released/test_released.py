@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import sfumato
+from sfumato.benchmarks.exchange import imported
 from sfumato.report.sections import gallery
 from sfumato.results import figures
 from sfumato.results.frames import to_frame
@@ -61,3 +62,23 @@ def test_a_figure_result_opens():
     (result,) = figures.load(HERE / "reference-format1" / "figures").values()
     assert result.recipe.experiment == "mnist"
     assert list(gallery.section([(result, False)]).files) == ["figures/mnist.png", "figures/mnist.pdf"]
+
+
+@pytest.mark.parametrize("name", ["pool", "wcrps-plus", "mdn"])
+def test_a_model_of_format_2_predicts_what_it_did(name):
+    table = sfumato.load(HERE / "0.3.0" / f"{name}.sfumato").predict_table(
+        pd.DataFrame({"size": [-1.0, 0.5], "kind": ["a", "b"]})
+    )
+    np.testing.assert_allclose(table, pd.read_csv(HERE / "0.3.0" / f"{name}.csv"), atol=0.01)
+
+
+def test_the_store_the_reference_and_the_export_of_0_3_0_open(tmp_path):
+    work = shutil.copytree(HERE / "0.3.0", tmp_path / "work")
+    shutil.move(work / "store", (work / "results").mkdir() or work / "results" / "runs")
+    scores = sfumato.load_scores(work, reference=False).set_index("method")
+    for method in ("marginal", "theirs"):
+        law, y = sfumato.load_forecasts(method, "diabetes", workdir=work)
+        assert law.crps(y).mean() == pytest.approx(scores.loc[method, "crps"], rel=1e-3)
+    assert reference_rows(work / "reference")[0]["crps"] == pytest.approx(scores.loc["marginal", "crps"])
+    (result,) = imported(work / "splits", "again", work, None)
+    assert result.record.scores["crps"] == pytest.approx(scores.loc["theirs", "crps"])

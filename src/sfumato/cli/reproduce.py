@@ -9,7 +9,7 @@ from sfumato.cli import options
 from sfumato.cli.run import exit_if_failed
 from sfumato.errors import InputError
 
-BEYOND_THE_PAPER = ["wcrps-plus"]
+BEYOND_THE_PAPER = ["wcrps-plus", "pool"]
 
 
 @click.command()
@@ -37,7 +37,7 @@ def reproduce(
     scheduler: str | None,
     workdir: Path,
 ) -> None:
-    """Run the paper's table, its figures, then wcrps-plus.
+    """Run the paper's table, its figures, then wcrps-plus and pool.
 
     Cheap jobs go first and the report is rewritten as they finish. It is safe to interrupt: the same command
     resumes. The reference results count as work done only with --from-reference.

@@ -1,6 +1,6 @@
 """wcrps-plus beside its peers, the paper's best model and the best figures that we found."""
 
-from sfumato.registry.builtin import PEERS
+from sfumato.registry.builtin import PEERS, POOL
 from sfumato.report.catalogue import PAPER_BEST, PAPER_METRICS, PLUS, metric_info
 from sfumato.report.comparisons import Estimate, difference, estimate, geometric_mean
 from sfumato.report.digits import count, number, plus_minus, row_style
@@ -24,7 +24,7 @@ _TONES: dict[str, Tone] = {"yes": "good", "level": "", "no": "bad"}
 
 def section(board: Scoreboard) -> Section:
     metrics = [metric for metric in board.metrics if metric in PAPER_METRICS]
-    methods = [method for method in (PLUS, PAPER_BEST, *PEERS) if method in board.methods]
+    methods = [method for method in (PLUS, POOL, PAPER_BEST, *PEERS) if method in board.methods]
     tables = [_table(board, methods, metric) for metric in metrics]
     blocks = [_summary(board, metrics), *tables, ablation_table(board)]
     return Section("beyond", "Beyond the paper", [INTRODUCTION], blocks, _headlines(board, metrics))

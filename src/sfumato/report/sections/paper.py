@@ -1,6 +1,6 @@
 """The paper's tables, from our runs, with the user's methods as extra columns."""
 
-from sfumato.registry.builtin import PEERS
+from sfumato.registry.builtin import PEERS, POOL
 from sfumato.report.catalogue import PAPER_METHODS, PAPER_METRICS, PLUS
 from sfumato.report.document import Section
 from sfumato.report.scoreboard import Scoreboard
@@ -28,4 +28,4 @@ def _belongs(board: Scoreboard, method: str) -> bool:
     if board.methods_chosen or method in PAPER_METHODS:
         return True
     own = any(runs.own for runs in board.runs_of([method], board.datasets))
-    return own and method not in (PLUS, *PEERS)
+    return own and method not in (PLUS, POOL, *PEERS)

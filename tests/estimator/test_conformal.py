@@ -98,7 +98,7 @@ def test_out_of_fold_predictions_are_matched_with_their_own_rows(problem, monkey
 def test_the_default_method_calibrates_on_every_row(problem):
     model, (X, y) = Regressor(settings={"effort": 0.02}).fit(*problem(300)), problem(2000, seed=1)
     ours, marginal = model.held_out_.itertuples()
-    assert (ours.method, ours.rows) == ("wcrps-plus", 300)
+    assert (ours.method, ours.rows) == ("pool", 300)
     assert ours.crps == pytest.approx(model.crps(X, y).mean(), rel=0.25)
     assert ours.crps < marginal.crps / 2
     assert covered(model.predict_interval(X), y) == pytest.approx(0.9, abs=0.05)

@@ -27,7 +27,7 @@ def fit(quick, law):
     random = np.random.default_rng(0)
     X = random.uniform(-1, 1, (1100, 2))
     y = LAWS[law](X[:, 0], random)
-    method = quick("wcrps-plus", effort=0.15, candidates=2, finalists=1)
+    method = quick("wcrps-plus", effort=0.7, candidates=2, finalists=1)
     method.fit(X[None, :600], y[None, :600], [0])
     truth = LAWS[law](X[600:, :1].repeat(2000, 1), random)
     return method.predict(0, X[600:]), truth, y[600:]
@@ -70,7 +70,7 @@ def test_no_row_is_fitted_by_its_own_fold(rows):
 def test_out_of_fold_predictions_have_not_seen_their_rows(quick):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(100, 5)), random.normal(size=100)
-    method = quick("wcrps-plus", effort=0.1, candidates=1, finalists=1)
+    method = quick("wcrps-plus", effort=0.4, candidates=1, finalists=1)
     method.fit(X[None], y[None], [0])
     rows = random.permutation(100)
     seen, unseen = method.predict(0, X[rows]).mean(), method.out_of_fold(0, X[rows], rows).mean()

@@ -137,7 +137,7 @@ def test_values_and_gradients_are_the_plain_ones_whether_or_not_the_compiler_wor
         )
     plain, inputs = head._of_networks.__wrapped__, [part.flatten(0, 1) for part in head_inputs("cpu")]
     expected, slopes = torch.func.vjp(plain, *inputs)
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda self: False), raising=False)
     for _ in range(2):
         out = head._of_networks(*inputs)
         torch.testing.assert_close(out, expected)

@@ -90,8 +90,8 @@ class CrossValidated(Method):
         """The targets' means and sds, [D]."""
         return self.units.y_mean[0, 0], self.units.y_sd[0, 0]
 
-    def by_fold(self, rows: np.ndarray, predict: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
-        """predict(fold, a mask of `rows`) for each fold's rows, joined in the order of `rows`."""
-        folds = self.folds.of_row[rows]
-        joined = np.concatenate([predict(fold, folds == fold) for fold in np.unique(folds)])
-        return joined[folds.argsort(stable=True).argsort()]
+
+def by_label(labels: np.ndarray, predict: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+    """predict(label, the mask of its rows) for each label, joined in the order of the rows."""
+    joined = np.concatenate([predict(label, labels == label) for label in np.unique(labels)])
+    return joined[labels.argsort(stable=True).argsort()]

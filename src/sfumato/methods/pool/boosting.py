@@ -22,7 +22,10 @@ PARAMETERS |= {"min_data_in_bin": 1, "num_threads": 1, "force_col_wise": True, "
 
 
 class Boosting(PointLearner):
-    """Each fold stops on its held-out rows. A refit on all rows gets a tenth more than their mean rounds."""
+    """The folds stop together, which flatters their held-out rows less than a stop for each.
+
+    A refit on all rows gets a tenth more rounds.
+    """
 
     def learn_points(self, X: np.ndarray, y: np.ndarray, progress: Progress) -> np.ndarray:
         parameters = PARAMETERS | {
@@ -32,25 +35,24 @@ class Boosting(PointLearner):
         }
         parameters |= {"num_leaves": 64} if len(X) > 10_000 else {"bagging_freq": int(len(X) > 20)}
         held_out, self.boosters, folds = np.zeros_like(y), [], self.folds
+        cuts = [
+            (np.unique(folds.fitted(fold)), np.unique(folds.scored(fold))) for fold in range(folds.needed)
+        ]
         for target, column in enumerate(y.T):
-            data, rounds = lightgbm.Dataset(X, column, weight=self.structure.weights, params=parameters), []
-            for fold in range(folds.needed):
-                fitted, scored = (
-                    data.subset(np.unique(rows).tolist()) for rows in (folds.fitted(fold), folds.scored(fold))
-                )
-                done = (target + fold / (folds.needed + 1)) / y.shape[1]
-                hooks: list[Any] = [
-                    lightgbm.early_stopping(PATIENCE, verbose=False),
-                    lambda _, done=done: progress(done),
-                ]
-                booster = lightgbm.train(parameters, fitted, MAX_ROUNDS, [scored], callbacks=hooks)
-                held_out[folds.of_row == fold, target] = booster.predict(
-                    X[folds.of_row == fold], num_threads=1
-                )
-                rounds.append(booster.best_iteration)
-            self.boosters.append(
-                lightgbm.train(parameters, data, 1 + int(1.1 * np.mean(rounds)), callbacks=hooks[1:])
-            )
+            data = lightgbm.Dataset(X, column, weight=self.structure.weights, params=parameters)
+
+            def report(_: Any, done: float = target / y.shape[1]) -> None:
+                progress(done)
+
+            hooks: list[Any] = [report, lightgbm.early_stopping(PATIENCE, verbose=False)]
+            found: Any = lightgbm.cv(
+                parameters, data, MAX_ROUNDS, cuts, stratified=False, callbacks=hooks, return_cvbooster=True
+            )["cvbooster"]
+            for fold, booster in enumerate(found.boosters):
+                own = folds.of_row == fold
+                held_out[own, target] = booster.predict(X[own], 0, found.best_iteration, num_threads=1)
+            rounds = 1 + int(1.1 * found.best_iteration)
+            self.boosters.append(lightgbm.train(parameters, data, rounds, callbacks=hooks[:1]))
         return held_out
 
     def predict_points(self, X: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from sfumato.errors import InputError
 from sfumato.joint import samples_forecast
 from sfumato.methods.base import Method, Progress, part_of, prefixed, unprefixed
-from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast
+from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast, by_label
 from sfumato.methods.plus.network import normal_grid
 from sfumato.methods.pool.points import JOINT_POINTS, SHARES, as_points
 
@@ -41,7 +41,7 @@ class Folded(CrossValidated):
         values = (
             self._points(self.fits[-1], X)
             if rows is None
-            else self.by_fold(rows, lambda fold, own: self._points(self.fits[fold], X[own]))
+            else by_label(self.folds.of_row[rows], lambda fold, own: self._points(self.fits[fold], X[own]))
         )
         return samples_forecast(
             torch.from_numpy(values), torch.from_numpy(SHARES) if values.shape[-1] == 1 else None

@@ -11,7 +11,7 @@ from sklearn.tree import ExtraTreeRegressor
 from sfumato.acceleration import accelerated
 from sfumato.joint import samples_forecast
 from sfumato.methods.base import Progress
-from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast
+from sfumato.methods.cross_validated import Arrays, CrossValidated, Forecast, by_label
 from sfumato.methods.plus.warp import fit_warps, warped
 from sfumato.methods.pool.residuals import LearnerSettings
 from sfumato.scoring import sample_score
@@ -68,7 +68,9 @@ class Forest(CrossValidated):
 
     def learn(self, X: np.ndarray, y: np.ndarray, progress: Progress) -> None:
         x, standard, folds = self._inputs(X), self.units.targets(y[None])[0], self.folds
-        self.y, targets, random = y, warped(standard, fit_warps(standard)), generator(self.seed, "forest")
+        self.y, random = y, generator(self.seed, "forest")
+        # Rounded, so that the last digits, which depend on the units, break no tie between splits.
+        targets = warped(standard, fit_warps(standard)).astype(np.float32)
         count = math.ceil(TREES * 5 / folds.needed * np.clip(self.settings.effort, 0.2, 9) ** 0.5)
         share = min(1.0, max(0.33, 8 / x.shape[1]))  # of the features, for each split
         trees, self.fold_trees, fillings = [], [], []
@@ -110,7 +112,7 @@ class Forest(CrossValidated):
         return np.ascontiguousarray(self.units.features(X, 0), np.float32)
 
     def _held_out_picks(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.by_fold(rows, lambda fold, own: self._picks(self.fold_trees[fold], x[own]))
+        return by_label(self.folds.of_row[rows], lambda fold, own: self._picks(self.fold_trees[fold], x[own]))
 
     def _picks(self, trees: Trees, x: np.ndarray) -> np.ndarray:
         """Training rows [N, POINTS], spread evenly over the trees and over each one's leaf."""

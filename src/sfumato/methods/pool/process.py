@@ -77,7 +77,9 @@ class Process(PointLearner):
             held_out[held] = _means(x[held] * logs[:-3].exp(), *solved(logs, rows))
             progress((fold + 1) / (folds.needed + 1))
         logs = torch.stack(tunings).mean(0) if apart else tunings[0]
-        self.points, self.sizes, self.coefficients = (part.numpy() for part in solved(logs, kept))
+        self.points, self.sizes, self.coefficients = (
+            part.contiguous().numpy() for part in solved(logs, kept)
+        )
         self.scales = self.scales * logs[:-3].exp().numpy()
         return held_out
 

@@ -30,9 +30,13 @@ def kernels(device: str) -> Iterator[Row]:
     x, p, y = torch.randn(500, 1000), rand(500, 1000).softmax(1), rand(500, 1)
     matrix, rates = rand(20, 1, 128, 128), rand(20, 4) / 10
     optimiser = rand(5) / 100, matrix, rand(20, 1, 128, 128), *adamw.start_moments([matrix])
+    targets = rand(*nets, 27)
     running = p.double().cumsum(1)
     works = {
         "sampling head": with_gradient(head._two_outputs, *sampler, *units),
+        "head and loss": with_gradient(
+            lambda *layers: head._head_loss(*layers, targets, True), *sampler, *units
+        ),
         "affine, width 128": with_gradient(
             layers.affine, weights(20, 1, 128, 128), weights(20, 1, 128, 128), weights(20, 1, 128)
         ),

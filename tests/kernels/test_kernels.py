@@ -21,7 +21,7 @@ from sfumato.registry.lookup import find
 from sfumato.scoring import crps, energy_score
 from sfumato.training import Noise, layers, losses
 from sfumato.training.adamw import adamw_step, start_moments, step_coefficients
-from sfumato.training.head import sampling_head
+from sfumato.training.head import _head_loss, sampling_head
 from sfumato.training.layers import Linear, NormActivation
 from sfumato.training.muon import muon_step
 
@@ -65,7 +65,25 @@ CASES = {
     "head": lambda n: (head, *head_inputs(3, n, n + 2, 2, True)),
     "head, no norm": lambda n: (head, *head_inputs(n, 19, 32, 2, False)),
     "head, three outputs": lambda n: (head, *head_inputs(n, 19, 32, 3, False)),
+    "head and loss": lambda n: (
+        _head_loss,
+        *head_inputs(3, n + 1, n + 2, 2, True),
+        torch.randn(2, 3, 3),
+        True,
+    ),
+    "head and even loss": lambda n: (
+        _head_loss,
+        *head_inputs(n, 19, 32, 2, True),
+        torch.randn(2, 3, n),
+        False,
+    ),
     "crps": lambda n: (losses.sample_loss, weights(5, n + 1, 1), torch.randn(5, 1), weights(5, n + 1)),
+    "crps, many": lambda n: (
+        losses.sample_loss,
+        weights(5, 20 * n, 1),
+        torch.randn(5, 1),
+        weights(5, 20 * n),
+    ),
     "crps, even": lambda n: (losses.sample_loss, weights(5, n + 1, 1), torch.randn(5, 1), None),
     "paired": lambda n: (network.paired_loss, weights(n, 2, 16, 1), weights(n, 2, 16), torch.randn(n, 1)),
     "paired, joint": lambda n: (
@@ -88,7 +106,7 @@ def assert_close(ours, plain, tolerance=1e-4):
 def test_values_and_gradients(case, size, answered):
     torch.manual_seed(size)
     function, *inputs = CASES[case](size)
-    wanted = [value for value in inputs if value is not None and value.requires_grad]
+    wanted = [value for value in inputs if getattr(value, "requires_grad", False)]
     fused = function(*inputs)
     assert answered - {"noise:uniform"}  # which the layers around the head start from
     with plain_definitions():

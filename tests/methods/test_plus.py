@@ -27,7 +27,7 @@ def fit(quick, law):
     random = np.random.default_rng(0)
     X = random.uniform(-1, 1, (1100, 2))
     y = LAWS[law](X[:, 0], random)
-    method = quick("wcrps-plus", effort=0.7, candidates=2, finalists=1)
+    method = quick("wcrps-plus", effort=2, candidates=2, finalists=1)
     method.fit(X[None, :600], y[None, :600], [0])
     truth = LAWS[law](X[600:, :1].repeat(2000, 1), random)
     return method.predict(0, X[600:]), truth, y[600:]

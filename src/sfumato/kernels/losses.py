@@ -11,11 +11,13 @@ from sfumato.forecasts.mixtures import LOG_SQRT_TAU
 from sfumato.kernels.arrays import inside, padded, scratch
 from sfumato.kernels.bridge import as_rows, differentiable, empty
 from sfumato.kernels.functions import exp, softplus
+from sfumato.kernels.scoring import sorting_orders
 from sfumato.kernels.simd import (
     LANES,
     WIDE,
     Vec,
     copysign,
+    helper,
     inline,
     kernel,
     largest,
@@ -30,7 +32,7 @@ from sfumato.kernels.simd import (
 )
 from sfumato.methods.mdn import CLAMP
 
-MAX_PAIRWISE = 1024  # samples; beyond this, sorting beats visiting every pair
+MAX_PAIRWISE = 256  # samples; beyond this, sorting beats visiting every pair
 
 
 @inline
@@ -63,58 +65,87 @@ def times(slopes: np.ndarray, d_loss: np.ndarray) -> np.ndarray:
     )
 
 
+@helper
+def crps_workspace(count: int) -> tuple[np.ndarray, np.ndarray]:
+    return scratch(3, padded(count)), np.empty(count, np.int32)
+
+
+@helper
+def rank_row(x: np.ndarray, row: int, ranks: np.ndarray, order: np.ndarray) -> None:
+    """The order of a few samples, by counting the smaller ones. `ranks` is scratch, [1 or more, padded]."""
+    count = x.shape[1]
+    for i in range(0, count, WIDE):
+        own = load_wide(x, (row, i))
+        rank = where(own < own, own, 0)
+        ones = rank + 1
+        for j in range(count):
+            rank += where(x[row, j] < own, ones, 0)
+        store(ranks, (0, i), rank)
+    order[:] = -1
+    for i in range(count):
+        place = int(ranks[0, i])
+        while order[place] >= 0:  # equal samples take the places that follow
+            place += 1
+        order[place] = i
+
+
+@helper
+def crps_of_row(
+    x: np.ndarray, y: float, logits: np.ndarray, row: int, d_x: np.ndarray, d_logits: np.ndarray, space: tuple
+) -> float:
+    """`space` holds the row's order. Logits that are too few count as zero, and get no gradient."""
+    count, (work, order) = x.shape[1], space
+    unbias = np.float32(count / (count - 1))
+    p, pulls, distances = range(3)
+    for i in range(0, count, LANES):
+        store(work, (p, i), load(logits, (row, i)))
+    softmax(work, p, count)
+    mean = np.float32(0)
+    for i in range(0, count, LANES):
+        mean += total(load(work, (p, i)) * (load(x, (row, i)) - y))
+    below = moment = np.float32(0)
+    for at in order:
+        share, error = work[p, at], x[row, at] - y
+        work[pulls, at] = (below + below + share - np.float32(1)) * unbias
+        below, moment = below + share, moment + share * error
+        work[distances, at] = (error * (below + below - np.float32(1)) - (moment + moment - mean)) * unbias
+    accuracy = spread = zeros()
+    for i in range(0, count, LANES):
+        share, error = load(work, (p, i)), load(x, (row, i)) - y
+        accuracy += share * abs(error)
+        spread += share * load(work, (distances, i))
+        store(d_x, (row, i), _signed(share, error) - share * load(work, (pulls, i)))
+    mean_slope = total(accuracy) - total(spread)
+    for i in range(0, logits.shape[1], LANES):
+        slope = abs(load(x, (row, i)) - y) - load(work, (distances, i))
+        store(d_logits, (row, i), load(work, (p, i)) * (slope - mean_slope))
+    return total(accuracy) - total(spread) / 2
+
+
 @kernel
 def _crps_loss(
-    x: np.ndarray, y: np.ndarray, logits: np.ndarray, loss: np.ndarray, d_x: np.ndarray, d_logits: np.ndarray
+    x: np.ndarray,
+    y: np.ndarray,
+    logits: np.ndarray,
+    orders: np.ndarray,
+    loss: np.ndarray,
+    d_x: np.ndarray,
+    d_logits: np.ndarray,
 ) -> None:
-    count = x.shape[1]
-    unbias = np.float32(count / (count - 1))
-    p, pulls, distances, ranks = range(4)
-    work, order = scratch(4, padded(count)), np.empty(count, np.int32)
+    work, order = crps_workspace(x.shape[1])
     for row in range(len(x)):
-        for i in range(0, count, LANES):
-            store(work, (p, i), load(logits, (row, i)))
-        softmax(work, p, count)
-        for i in range(0, count, WIDE):  # counting the smaller samples beats sorting so few
-            own = load_wide(x, (row, i))
-            rank = where(own < own, own, 0)
-            ones = rank + 1
-            for j in range(count):
-                rank += where(x[row, j] < own, ones, 0)
-            store(work, (ranks, i), rank)
-        order[:] = -1
-        mean = np.float32(0)
-        for i in range(count):
-            place = int(work[ranks, i])
-            while order[place] >= 0:  # equal samples take the places that follow
-                place += 1
-            order[place], mean = i, mean + work[p, i] * (x[row, i] - y[row])
-        below = moment = np.float32(0)
-        for at in order:
-            share, error = work[p, at], x[row, at] - y[row]
-            work[pulls, at] = (below + below + share - np.float32(1)) * unbias
-            below, moment = below + share, moment + share * error
-            work[distances, at] = (
-                error * (below + below - np.float32(1)) - (moment + moment - mean)
-            ) * unbias
-        accuracy = spread = zeros()
-        for i in range(0, count, LANES):
-            share, error = load(work, (p, i)), load(x, (row, i)) - y[row]
-            accuracy += share * abs(error)
-            spread += share * load(work, (distances, i))
-            store(d_x, (row, i), _signed(share, error) - share * load(work, (pulls, i)))
-        loss[row] = total(accuracy) - total(spread) / 2
-        mean_slope = total(accuracy) - total(spread)
-        for i in range(0, count, LANES):
-            slope = abs(load(x, (row, i)) - y[row]) - load(work, (distances, i))
-            store(d_logits, (row, i), load(work, (p, i)) * (slope - mean_slope))
+        if not orders.size:
+            rank_row(x, row, work, order)
+        space = work, orders[row] if orders.size else order
+        loss[row] = crps_of_row(x, y[row], logits, row, d_x, d_logits, space)
 
 
-@partial(differentiable, when=lambda x, y, logits: x.shape[-2] <= MAX_PAIRWISE and x.shape[-1] == 1)
+@partial(differentiable, when=lambda x, y, logits: x.shape[-1] == 1)
 def sample_loss(x: np.ndarray, y: np.ndarray, logits: np.ndarray | None) -> tuple[np.ndarray, Callable]:
     loss, d_x, d_logits = empty(*x.shape[:-2]), empty(*x.shape), empty(*x.shape[:-1])
-    rows = empty(loss.size, 0) if logits is None else as_rows(logits)
-    _crps_loss(as_rows(x[..., 0]), y.ravel(), rows, loss.ravel(), as_rows(d_x[..., 0]), as_rows(d_logits))
+    values, rows = as_rows(x[..., 0]), empty(loss.size, 0) if logits is None else as_rows(logits)
+    orders = sorting_orders(values) if x.shape[-2] > MAX_PAIRWISE else np.empty((0, 0), np.int32)
+    _crps_loss(values, y.ravel(), rows, orders, loss.ravel(), as_rows(d_x[..., 0]), as_rows(d_logits))
     return loss, lambda d_loss, wanted: (times(d_x, d_loss), None, times(d_logits, d_loss))
 
 

@@ -1,6 +1,6 @@
 """Kernels for `sfumato.scoring`, in float32 and float64."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -39,7 +39,8 @@ def _weighted_terms(keys: np.ndarray, p: np.ndarray, mask: int, out: np.ndarray)
         out[row, 0], out[row, 1] = accuracy / below, 2 * (moment - mean * below) / below**2
 
 
-def _weighted_rows(x: np.ndarray, y: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
+def _sorted_keys(x: np.ndarray, y: np.ndarray) -> Iterator[tuple[slice, np.ndarray, int]]:
+    """For a few rows at a time: which they are, their sorted keys, and the mask of the keys' positions."""
     count = x.shape[1]
     mask, step = (1 << count.bit_length()) - 1, max(1, _IN_CACHE // count)
     memory = np.empty((step, count))
@@ -48,6 +49,19 @@ def _weighted_rows(x: np.ndarray, y: np.ndarray, p: np.ndarray, out: np.ndarray)
         keys = memory[: len(x[part])]
         _tag(x[part], y[part], keys, mask)
         keys.sort()
+        yield part, keys, mask
+
+
+def sorting_orders(x: np.ndarray) -> np.ndarray:
+    """`x.argsort()` of float32 rows, several times faster."""
+    orders = np.empty(x.shape, np.int32)
+    for part, keys, mask in _sorted_keys(x, np.zeros(len(x), x.dtype)):
+        np.bitwise_and(keys.view(np.int64), mask, out=orders[part], casting="unsafe")
+    return orders.clip(max=x.shape[1] - 1, out=orders)  # sorting may rewrite a NaN's bits
+
+
+def _weighted_rows(x: np.ndarray, y: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
+    for part, keys, mask in _sorted_keys(x, y):
         _weighted_terms(keys, p[part], mask, out[part])
 
 

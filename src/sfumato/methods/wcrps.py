@@ -19,7 +19,7 @@ from sfumato.methods.network import NetworkMethod, Predictor
 from sfumato.methods.settings import MAX_SAMPLES, NetworkSettings, within
 from sfumato.scoring import sample_score
 from sfumato.training import Linear, Noise, NormActivation
-from sfumato.training.head import sampling_head
+from sfumato.training.head import head_loss, sampling_head
 from sfumato.training.layers import affine, for_members, uniform_parameter
 from sfumato.training.losses import sample_loss
 from sfumato.training.stack import mean_over_rows
@@ -63,8 +63,14 @@ class WcrpsNetwork(Predictor):
         For values x_i with weights p = softmax(logits), it is
         sum_i p_i |x_i - y| - n / (n - 1) sum_ij p_i p_j |x_i - x_j| / 2.
         """
-        values, logits = self(x, noise, self.settings.train_draws)
-        return sample_loss(values, y[:, None, :, None].expand(*values.shape[:4], -1), logits)
+        settings, head, y = self.settings, self.head, for_members(y, self.settings.members)
+        if head.layout == (2, 1, 1) and not head.norm.activation:  # the same, in a form that has a kernel
+            parts = head.inputs(
+                self.trunk(for_members(x, settings.members)), head.draw(noise, settings.train_draws)
+            )
+            return head_loss(*parts, head.output, head.norm, y[..., 0], settings.weighted)
+        values, logits = self(x, noise, settings.train_draws)
+        return sample_loss(values, y[:, :, :, None].expand(*values.shape[:4], -1), logits)
 
     def validate(self, x: Tensor, y: Tensor, noise: Noise) -> Tensor:
         """The stopping rule's criteria: the pooled prediction's KDE NLL, then its CRPS.
@@ -114,13 +120,19 @@ class SamplingHead(nn.Module):
 
     def forward(self, features: Tensor, noise: Noise, draws: int) -> tuple[Tensor, Tensor]:
         """Values [S, M, B, groups, n, D] and logits [S, M, B, groups, n], where n = heads * draws."""
+        return self.transform(features, self.draw(noise, draws))
+
+    def draw(self, noise: Noise, draws: int) -> Tensor:
         members, noise_inputs = self.from_noise.shape[1:3]
-        return self.transform(features, noise.normal(members, draws, noise_inputs))
+        return noise.normal(members, draws, noise_inputs)
+
+    def inputs(self, features: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+        """h W_h [S, M, B, H] and noise W_noise [S, M, draws, H]."""
+        return self.from_features(features), affine(draws, self.from_noise, None)
 
     def transform(self, features: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
         """The same, for noise [S, M, draws, noise inputs] that the caller has drawn."""
-        shifts = affine(draws, self.from_noise, None)
-        out = sampling_head(self.from_features(features), shifts, self.output, self.norm)
+        out = sampling_head(*self.inputs(features, draws), self.output, self.norm)
         values, logits = out.unflatten(0, self.layout).split([self.layout[0] - 1, 1])
         order = (3, 4, 5, 1, 2, 6, 0)
         return values.permute(order).flatten(4, 5), logits.permute(order).flatten(4, 6)

@@ -1,5 +1,7 @@
 """The last layers of a sampling network, for every pair of a row and a draw of noise."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -8,6 +10,7 @@ from torch.nn.functional import pad
 from sfumato.acceleration import accelerated
 from sfumato.training.compiled import compiled_on_gpu
 from sfumato.training.layers import NORM_EPSILON, Linear, NormActivation
+from sfumato.training.losses import sample_loss
 
 MAX_ACTIVATIONS = 2**26  # rows x draws x width at a time: 256 MB
 _MAX_FUSED_OUTPUTS = 4  # each pair repeats the hidden layer; beyond this, storing it costs less
@@ -28,6 +31,20 @@ def sampling_head(rows: Tensor, draws: Tensor, output: Linear, norm: NormActivat
     weights, biases = (pad(part, (0, outputs % 2)).split(2, -1) for part in (output.weight, output.bias))
     pairs = [_two_outputs(rows, draws, *pair, *units) for pair in zip(weights, biases, strict=True)]
     return torch.cat(pairs)[:outputs]
+
+
+def head_loss(
+    rows: Tensor, draws: Tensor, output: Linear, norm: NormActivation, y: Tensor, weighted: bool
+) -> Tensor:
+    """`sample_loss` at y [S, M, B], summed over the rows, of a GELU head with one value and logit."""
+    return _head_loss(rows, draws, output.weight, output.bias, norm.gain, norm.shift, y, weighted)
+
+
+@accelerated("head:head_loss")
+def _head_loss(*args: Any) -> Tensor:
+    *layers, y, weighted = args
+    values, logits = _two_outputs(*layers)
+    return sample_loss(values[..., None], y[..., None], logits if weighted else None).sum(-1)
 
 
 @accelerated("head:sampling_head")

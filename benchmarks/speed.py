@@ -1,6 +1,6 @@
 """Times sfumato beside its peers, in one run and on equal threads.
 
-python benchmarks/speed.py [epochs] [whole] [scores] [scaling] [kernels] [start] [--threads 1] [--device cpu]
+python benchmarks/speed.py [epochs] [whole] [scores] [scaling] [kernels] [start] [prediction] [growth]
 """
 
 import os
@@ -17,6 +17,7 @@ import click
 import numpy as np
 import scoringrules
 import torch
+from estimator_speed import growth, prediction
 from kernel_gains import kernels
 from plain_loops import LOOPS
 from tabulate import tabulate
@@ -152,7 +153,7 @@ def start(device: str) -> Iterator[Row]:
     yield "compiling, once, for wcrps-e on one split of yacht", cold - warm, "that command, warm", warm
 
 
-PARTS = {part.__name__: part for part in (epochs, whole, scores, scaling, kernels, start)}
+PARTS = {part.__name__: part for part in (epochs, whole, scores, scaling, kernels, start, prediction, growth)}
 
 
 @click.command(help=__doc__)

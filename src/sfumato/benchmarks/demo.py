@@ -9,13 +9,15 @@ import numpy as np
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import Request, plan
 from sfumato.datasets.generated import bimodal_law
-from sfumato.datasets.suite import paper_suite
+from sfumato.datasets.suite import Rule, Suite, paper_suite
 from sfumato.forecasts.distributions import GaussianMixture
 from sfumato.registry.entry import Entry
 from sfumato.results.store import Store
 
 SPLITS = range(3)
 TRUTH = "true density"
+# Shorter than the paper's schedule, which is too long a wait for a first look.
+BRIEF = {"learning_rate": 0.01, "batch_size": 48, "patience": 20, "max_epochs": 100}
 
 
 class TrueDensity:
@@ -30,12 +32,14 @@ class TrueDensity:
 
 def demo_cells(methods: Sequence[str], workdir: Path) -> list[Job]:
     truth = Entry(TRUTH, "", "the demo", TrueDensity)
+    datasets = ["diabetes", "bimodal"]
+    suite = Suite(rules=[Rule(BRIEF, {}, ["ensembles", "mdn", "mdn-bnn", "wcrps", "wcrps-e"], datasets)])
     jobs = [
-        *plan(Request(methods or paper_suite().methods, ["diabetes", "bimodal"], SPLITS), workdir),
+        *plan(Request(methods or paper_suite().methods, datasets, SPLITS, suite=suite), workdir),
         *plan(Request([truth], ["bimodal"], SPLITS), workdir),
     ]
     # These few splits are the whole demo, so its cells are not partial.
-    return [replace(job, cell=replace(job.cell, splits=len(SPLITS))) for job in jobs]
+    return [replace(job, cell=replace(job.cell, method=job.entry.name, splits=len(SPLITS))) for job in jobs]
 
 
 def predicted_densities(cells: list[Job], store: Store) -> tuple[np.ndarray, dict[str, np.ndarray]]:

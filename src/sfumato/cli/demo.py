@@ -1,5 +1,6 @@
 """`sfumato demo`."""
 
+from itertools import groupby
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from sfumato.cli.run import exit_if_failed
 @options.jobs_option
 @options.workdir_option
 def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path) -> None:
-    """Try the paper's methods on two small problems, offline.
+    """Try the paper's methods on two small problems, offline and on a short schedule.
 
     Everything goes to demo/ in the workdir.
     """
@@ -34,7 +35,9 @@ def demo(methods: list[str], device: str | None, jobs: int | None, workdir: Path
             raise click.ClickException(f"the demo would replace {folder / name}; choose another --workdir")
     cells, store = demo_cells(methods, workdir), Store(folder)
     with runner.open_workers(device, jobs) as workers:
-        failures = runner.run(cells, store, workers)
+        # One problem at a time, so that the workers compile different methods' kernels.
+        problems = groupby(cells, lambda cell: cell.dataset.name)
+        failures = sum(runner.run(list(own), store, workers) for _, own in problems)
     tables = summary(load_scores(folder, reference=False))
     click.echo(tables)
     write_atomic(folder / "scores.md", tables)

@@ -22,7 +22,7 @@ from sfumato.results.reference import reference_dir
 from sfumato.training.threads import one_thread_per_operation
 
 VERSION = 1  # raise it when a change to the code changes results
-DEMO_SETTINGS = {"side": 150, "steps": 1500, "batch_size": 16, "width": 64}
+DEMO_SETTINGS = {"side": 150, "steps": 1000, "batch_size": 16, "width": 64}
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,6 @@ Two methods are only ever compared on the splits that both have.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from statistics import fmean
 
 import numpy as np
@@ -93,17 +92,14 @@ def ranks(scores: Scores) -> dict[str, float]:
     With equal splits this is the usual rank of the means. A draw counts half, as does a pair with
     no split in common. A method that shares no split with any other gets no rank.
     """
-    met = {
-        (a, b): np.nansum(gaps)
-        for a, b in combinations(scores, 2)
-        if not np.isnan(gaps := scores[a] - scores[b]).all()
-    }
-    ranked = {method for pair in met for method in pair}
-    result = {method: (len(ranked) + 1) / 2 for method in scores if method in ranked}
-    for (a, b), gap in met.items():
-        result[a] += float(np.sign(gap)) / 2
-        result[b] -= float(np.sign(gap)) / 2
-    return result
+    if not scores:
+        return {}
+    table = np.array(list(scores.values()))
+    gaps = table[:, None] - table
+    met = ~np.isnan(gaps).all(2) & ~np.eye(len(table), dtype=bool)
+    ranked = met.any(1)
+    places = (ranked.sum() + 1 + np.sign(np.nansum(gaps, 2)).sum(1)) / 2
+    return {method: place for method, place, own in zip(scores, places.tolist(), ranked, strict=True) if own}
 
 
 def leader(scores: Scores) -> str | None:

@@ -135,6 +135,8 @@ class Blend:
 
     def _distribution(self, standard: Tensor, shares: Tensor) -> Samples | JointSamples:
         values, shares = self._in_own_units(standard, shares)
+        if len(self.mean) > 1 and not self.radii.any():
+            return JointSamples(values, shares).rescaled(0, 1)
         columns = zip(values.unbind(-1), self.atoms, self.radii * self.sd, strict=True)
         snapped = [snap(column, values.new_tensor(atoms), radius) for column, atoms, radius in columns]
         if len(snapped) > 1:

@@ -1,6 +1,7 @@
 """Breaks a table into lines and parts that fit a paper's text width, in 9-point type."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +84,7 @@ def _lines(cell: TableCell, stacked: bool, limit: float) -> Lines:
     )
 
 
+@lru_cache(2**16)
 def _wrapped(text: str, limit: float) -> list[str]:
     """Lines end after spaces or punctuation, and inside a word only if it fills a line of its own."""
     lines = [""]
@@ -94,6 +96,7 @@ def _wrapped(text: str, limit: float) -> list[str]:
     return [line.strip() for line in lines if line.strip()]
 
 
+@lru_cache(2**16)
 def _width(text: str) -> float:
     return sum(_WIDTH_OF.get(char) or _other_width(char) for char in text)
 

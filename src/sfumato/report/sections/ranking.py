@@ -15,6 +15,7 @@ from sfumato.report.scoreboard import Scoreboard
 from sfumato.report.standings import summary_plots
 
 LIKE_FOR_LIKE = ("crps", "nll_kde", "rmse", "energy")
+MAX_NEWCOMERS = 5  # with more, every pair is too much for a page, and paired-tests.csv serves
 INTRODUCTION = [
     "Two methods are compared only on the splits that both have. A method's rank on a dataset is one plus"
     " the number of methods that beat it in this way. On a target that lies on a grid, the binned NLL takes"
@@ -59,7 +60,9 @@ def section(board: Scoreboard) -> Section:
     tables: list[Table | Picture] = [*pictures, _average_ranks(board, contests)]
     newcomers = [method for method in board.contenders if method not in SHIPPED]
     for metric, found in contests.items():
-        tables += [_against_best(board, metric, found), _newcomers(board, metric, found, newcomers)]
+        tables.append(_against_best(board, metric, found))
+        if len(newcomers) <= MAX_NEWCOMERS:
+            tables.append(_newcomers(board, metric, found, newcomers))
     tests = [row for found in contests.values() for contest in found for row in _csv_rows(contest)]
     files["paired-tests.csv"] = csv_file(tests)
     return Section("ranks", "Ranks and tests", INTRODUCTION, tables, _standings(contests, newcomers), files)

@@ -1,16 +1,18 @@
 """Score against time, with a panel for each kind of hardware."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from sfumato.report.formats.text import clipped
 from sfumato.report.plots.canvas import BLUE, DPI, INK, TEXT_WIDTH, canvas, export
 
 PANEL_HEIGHT = 2.6  # inches
+LINE = 8  # points
 FAR = 1.6  # times the median score; a point beyond it is named at the edge, so that the others stay apart
 
 
@@ -41,39 +43,37 @@ def draw(panels: dict[str, list[Point]], label: str, stem: str) -> dict[str, byt
 
 def _panel(axes: Axes, points: list[Point]) -> None:
     (seconds, scores), best = np.array([point[:2] for point in points]).T, on_frontier(points)
-    low, high = scores.min(), scores[scores <= FAR * np.median(scores)].max()
+    near = scores <= FAR * np.median(scores)
+    low, high = scores.min(), scores[near].max()
     margin = 0.12 * (high - low) or 0.05
-    top, (start, end) = high + 1.5 * margin, (seconds.min() / 1.6, seconds.max() * 5)
-    axes.set(xlim=(start, end), ylim=(low - margin, high + 2 * margin))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if end > 300 * start else (1, 3)))
+    top, first, end = high + 1.5 * margin, seconds[near].min() / 2, seconds.max() * 2.5
+    axes.set(xlim=(first / 1.3, end), ylim=(low - margin, high + 2.2 * margin))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if end > 300 * first else (1, 3)))
     axes.xaxis.set(
         major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
     )
-    steps = [(point.seconds, min(point.score, top)) for point in best] + [(end, low)]
+    places = {point: (max(point.seconds, first), min(point.score, top)) for point in points}
+    steps = [*(places[point] for point in best), (end, low)]
     axes.step(*zip(*steps, strict=True), where="post", color=BLUE, linewidth=1, alpha=0.5)
-    taken: list[np.ndarray] = []  # each name's left, right and middle height, in points
+    dots = {point: axes.transData.transform(place) * 72 / DPI for point, place in places.items()}
+    taken = [Bbox([dot - 2, dot + 2]) for dot in dots.values()]
+    frame = Bbox(axes.bbox.get_points() * 72 / DPI)
     for point in sorted(points, key=lambda point: point.score):
         far, colour = bool(point.score > top), BLUE if point in best else INK
-        place, name = (
-            (point.seconds, min(point.score, top)),
-            clipped(point.name, 28) + f" ({point.score:.2f})" * far,
-        )
-        axes.plot(*place, "^" if far else "o", color=colour, markersize=4)
-        x, y = axes.transData.transform(place) * 72 / DPI
-        left = x + 4 if x + 4.6 * len(name) < 72 * TEXT_WIDTH else x - 4 - 4.4 * len(name)
-        boxes = [
-            np.array([left, left + 4.4 * len(name), y + shift]) for shift in (4, -5, 12, -13, 20, -21, 28)
-        ]
-        free = (
-            b for b in boxes if not any(b[0] < t[1] and t[0] < b[1] and abs(b[2] - t[2]) < 8 for t in taken)
-        )
-        taken.append(box := next(free, boxes[0]))
-        axes.annotate(
-            name,
-            place,
-            (left - x, box[2] - y),
-            textcoords="offset points",
-            size=7.5,
-            va="center",
-            color=colour,
-        )
+        name = clipped(point.name, 28) + f" ({point.score:.2f} in {point.seconds:.2g} s)" * far
+        axes.plot(*places[point], "^" if far else "o", color=colour, markersize=4)
+        taken.append(box := _free_box(dots[point], 4.4 * len(name), taken, frame))
+        x, y = box.p0 - dots[point]
+        offset, side = ((x, y + LINE / 2), "left") if x > 0 else ((x + box.width, y + LINE / 2), "right")
+        style: dict[str, Any] = {"size": 7.5, "ha": side, "va": "center", "color": colour}
+        axes.annotate(name, places[point], offset, textcoords="offset points", **style)
+
+
+def _free_box(dot: np.ndarray, width: float, taken: list[Bbox], frame: Bbox) -> Bbox:
+    """The nearest place for a name that lies in the frame and covers nothing. All is in points."""
+    boxes = [
+        Bbox.from_bounds(dot[0] + across, dot[1] + up - LINE / 2, width, LINE)
+        for up in (6, -6, 0, 13, -13, 21, -21, 29)
+        for across in (4, -4 - width)
+    ]
+    return min(boxes, key=lambda box: box.count_overlaps(taken) + 2 - frame.count_contains([box.p0, box.p1]))

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from sfumato.benchmarks import runner
 from sfumato.benchmarks.execution import execute
 from sfumato.cli import main
+from sfumato.registry import plugins
 
 # A quick method. It notes each fit in methods/fits, and from the third on waits while methods/hold exists.
 LINEAR = '''
@@ -126,6 +127,12 @@ class InlineWorkers:
 
     def close(self):
         pass
+
+
+@pytest.fixture(autouse=True)
+def own_registrations(monkeypatch):
+    """What a test or an example registers would otherwise last as long as the process."""
+    monkeypatch.setattr(plugins, "_registered", dict(plugins._registered))
 
 
 @pytest.fixture

@@ -82,7 +82,8 @@ def _load_file(path: Path, options: DataOptions) -> Dataset:
         log.info("%s: %s", path.name, note)
     features = data.table.features
     # Of the values and not of the bytes, so saving the file another way repeats no work.
-    values = hash_pandas_object(features.join(pd.DataFrame(data.roles), rsuffix="?"), index=False).to_numpy()
+    columns = [part.reset_index(drop=True) for part in (features, pd.DataFrame(data.roles))]
+    values = hash_pandas_object(pd.concat(columns, axis=1), index=False).to_numpy()
     for name, column in [*features.select_dtypes("number").items(), *data.y_frame().items()]:
         numbers = column.dropna().to_frame()
         for doubt in Fences.of(numbers.to_numpy()).describe(numbers.to_numpy(), [name], numbers.index):

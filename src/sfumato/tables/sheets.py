@@ -113,9 +113,8 @@ def _spreadsheet(data: bytes, wanted: str | None) -> Sheet:
         raise InputError(
             f"there is no sheet {wanted!r}; pass --sheet with one of {', '.join(map(repr, names))}"
         )
-    cells = book.parse(name, header=None, dtype=object, keep_default_na=False, na_values=[""]).dropna(
-        how="all"
-    )
+    cells = pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False, na_values=[""])
+    cells = cells.dropna(how="all")
     check_size(*cells.shape)
     rows = cells.iloc[:PREVIEW_ROWS].fillna("").map(str).to_numpy().tolist()
     above, notes = _find_header(rows)

@@ -67,6 +67,12 @@ def test_a_partial_method_does_not_reorder_the_others():
     assert comparisons.ranks(scores) == {"a": 1, "b": 2, "c": 3}
 
 
+def test_one_lucky_split_is_not_the_best_among_complete_cells():
+    scores = {"a": np.array([2.0, 1, 1]), "b": np.array([3.0, 3, 3]), "lucky": np.array([1.9, NAN, NAN])}
+    assert comparisons.leader(scores) == "a"
+    assert comparisons.best_and_tied(scores) == {"a"}
+
+
 def test_methods_with_no_split_in_common_are_not_compared():
     scores = {"a": np.array([1.0, NAN]), "b": np.array([NAN, 2.0])}
     assert comparisons.ranks(scores) == {}

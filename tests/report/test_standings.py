@@ -57,3 +57,18 @@ def test_a_leaderboard(runs, report_of, lookup):
         key in report.bibliography for key in ("holzmueller", "bishop", "data-abalone", "scoringbench")
     )
     assert "ngboost" not in report.bibliography
+
+
+def test_a_part_of_the_reference_is_plotted_but_takes_no_rank_or_win(runs, report_of, lookup, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(frontier, "draw", lambda panels, *rest: drawn.append(panels) or {})
+    scores = {"realmlp": [3.0] * 5, "pool": [2.0] * 5, "mdn": [1.0]}
+    tables = shipped_suite("modern").datasets
+    report = report_of(*(timed(runs(m, name, own), "A", 1) for m, own in scores.items() for name in tables))
+    table = lookup(report, "modern-leaderboard")
+    assert [(row["Rank"].text, row["Wins"].text) for row in table.values()] == [
+        ("–", "–"),
+        ("1.00", "24"),
+        ("2.00", "0"),
+    ]
+    assert {point.name for point in drawn[0]["A"]} == {"MDN", "pool", "RealMLP"}

@@ -102,14 +102,21 @@ def ranks(scores: Scores) -> dict[str, float]:
     return {method: place for method, place, own in zip(scores, places.tolist(), ranked, strict=True) if own}
 
 
+def _eligible(scores: Scores) -> Scores:
+    """Where two methods have every split, a few lucky splits do not make another the best."""
+    complete = {method: values for method, values in scores.items() if not np.isnan(values).any()}
+    return complete if len(complete) > 1 else scores
+
+
 def leader(scores: Scores) -> str | None:
-    """The best-ranked method; among equals, the one with most splits."""
-    rank = ranks(scores)
+    """The best-ranked eligible method; among equals, the one with most splits."""
+    rank = ranks(_eligible(scores))
     return min(rank, key=lambda method: (rank[method], np.isnan(scores[method]).sum()), default=None)
 
 
 def best_and_tied(scores: Scores, test_ratio: float = TEST_TO_TRAIN) -> set[str]:
-    """The leader, and every method within one corrected standard error of it."""
+    """The leader, and every eligible method within one corrected standard error of it."""
+    scores = _eligible(scores)
     best = leader(scores)
     if best is None:
         return set()

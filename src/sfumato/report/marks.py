@@ -8,7 +8,7 @@ from sfumato.report.scoreboard import Runs
 OWN, IMPORTED = "†", "‡"
 PARTIAL_NOTE = (
     "A count such as (2/20) marks a partial cell, with 2 of 20 splits; its mean is not comparable with"
-    " one over other splits."
+    " one over other splits, and it is not bold beside two complete cells."
 )
 
 

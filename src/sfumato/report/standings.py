@@ -20,11 +20,12 @@ class Standings:
     """Methods that all have one score on the same datasets."""
 
     ranks: dict[str, dict[str, float]]  # by dataset, then method
-    ratios: dict[str, dict[str, float]]  # to the baseline's mean on shared splits, likewise
+    ratios: dict[str, dict[str, float]]  # to the baseline's mean on shared splits; also of the unranked
     baseline: str
 
     @property
     def methods(self) -> list[str]:
+        """Those that have a rank."""
         return list(next(iter(self.ranks.values())))
 
     def mean_rank(self, method: str) -> float:
@@ -52,9 +53,17 @@ def standings(board: Scoreboard, metric: str, baseline: str | None = None) -> St
     if not blocks:
         return None
     methods = max(blocks, key=worth)
-    ranks = {name: _ranks(scores[name], methods) for name in blocks[methods]}
+    # A part of the reference would shift the ranks of all the others. The user's own part was asked for.
+    ranked = [
+        method
+        for method in methods
+        if not any(runs.partial and not runs.own for runs in board.runs_of([method], blocks[methods]))
+    ]
+    ranks = {name: _ranks(scores[name], ranked) for name in blocks[methods]}
+    if not all(own and len(own) == len(ranked) for own in ranks.values()):
+        ranked, ranks = list(methods), {name: _ranks(scores[name], methods) for name in ranks}
     if baseline not in methods:
-        baseline = min(methods, key=lambda method: sum(own[method] for own in ranks.values()))
+        baseline = min(ranked, key=lambda method: sum(own[method] for own in ranks.values()))
     ratios = {name: {m: ratio(scores[name][m], scores[name][baseline]) for m in methods} for name in ranks}
     return Standings(ranks, ratios, baseline)
 
@@ -83,23 +92,26 @@ def summary_plots(
     where = count(len(datasets), "dataset") + f" ({', '.join(map(board.title, datasets))})" * (
         len(datasets) < 10
     )
-    partial = [
-        board.title(m) for m in found.methods if any(runs.partial for runs in board.runs_of([m], datasets))
-    ]
-    note = f" Some splits are lacking for {', '.join(partial)}." if partial else ""
+
+    def note(methods: Collection[str]) -> str:
+        partial = [m for m in methods if any(runs.partial for runs in board.runs_of([m], datasets))]
+        return f" Some splits are lacking for {', '.join(map(board.title, partial))}." if partial else ""
+
     ranks = [(board.title(method), found.mean_rank(method)) for method in found.methods]
     gap = critical_difference(len(ranks), len(datasets))
     files = critical.draw(ranks, gap, f"{prefix}ranks")
     caption = (
         f"Average rank in {name} over {where}; 1 is best. A bar joins methods whose ranks differ by less"
-        f" than the critical difference, {gap:.2f} (Nemenyi's test at {SIGNIFICANCE:.0%}).{note}"
+        f" than the critical difference, {gap:.2f} (Nemenyi's test at {SIGNIFICANCE:.0%})."
+        + note(found.methods)
     )
     pictures = [Picture(f"{prefix}ranks.png", "Critical difference", caption)]
     relative = metric_info(metric).unit == "target" and all(
         v > 0 for own in found.ratios.values() for v in own.values()
     )
     panels: dict[str, list[frontier.Point]] = defaultdict(list)
-    for method in found.methods:
+    shown = list(found.ratios[datasets[0]]) if relative else found.methods
+    for method in shown:
         score = found.mean_ratio(method) if relative else found.mean_rank(method)
         for hardware, seconds in mean_seconds(board, method, datasets).items():
             panels[hardware].append(frontier.Point(seconds, score, board.title(method)))
@@ -113,7 +125,8 @@ def summary_plots(
         caption = (
             f"Score against the time to fit and predict one split, over {where}; ratios and times are"
             " geometric means. The line joins the methods that no faster one beats. Times are compared only"
-            f" within one kind of hardware, so a method that shares none with another is left out.{note}"
+            " within one kind of hardware, so a method that shares none with another is left out."
+            + note(shown)
         )
         pictures.append(Picture(f"{prefix}time.png", "Score against time", caption))
     return pictures, files

@@ -72,3 +72,17 @@ def test_a_part_of_the_reference_is_plotted_but_takes_no_rank_or_win(runs, repor
         ("2.00", "0"),
     ]
     assert {point.name for point in drawn[0]["A"]} == {"MDN", "pool", "RealMLP"}
+
+
+def test_other_members_of_pool_are_set_against_pool(runs, report_of, lookup):
+    tables, variant = shipped_suite("modern").datasets, 'pool[members=["forest","mine"]]'
+    cells = [timed(runs(m, name, [2.0] * 5), "A", 4) for m in ("realmlp", "pool") for name in tables]
+    cells += [timed(runs(variant, name, [2.0 * 2 ** (24 * (name == "pol"))] * 5), "A", 1) for name in tables]
+    report = report_of(*cells)
+    row = lookup(report, "modern-members")["forest + mine"]
+    assert (row["Geometric mean"].text, row["Worst table"].detail, row["Time"].text) == (
+        "2.000",
+        "(pol)",
+        "0.25",
+    )
+    assert set(lookup(report, "modern-leaderboard")) == {"RealMLP", "pool"}

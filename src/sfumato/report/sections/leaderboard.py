@@ -1,12 +1,16 @@
 """A suite's methods, each summarised over its tables beside the suite's baseline."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from statistics import fmean, median
 
 import numpy as np
 
 from sfumato.datasets.suite import Suite
+from sfumato.registry.builtin import POOL
 from sfumato.report.catalogue import metric_info
 from sfumato.report.comparisons import bootstrap_interval, geometric_mean, ratio
 from sfumato.report.digits import count
@@ -26,7 +30,9 @@ Ratios = dict[str, dict[str, float]]  # by method, then table
 
 def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
     """`stem` names its files."""
-    board = whole.on(suite.datasets)
+    everything = whole.on(suite.datasets)
+    variants = _member_variants(everything)
+    board = replace(everything, methods=[method for method in everything.methods if method not in variants])
     joint = any("energy_scaled" in runs.scores for runs in board.runs.values())
     metric = "energy_scaled" if joint else "crps"
     if board.metrics_chosen and metric_info(board.metrics[0]).unit == "target":
@@ -35,13 +41,7 @@ def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
     if not (found := standings(board, metric, suite.baseline)):
         return Section(stem, heading, [], [])
     baseline = suite.baseline if suite.baseline in board.methods else found.baseline
-    ratios: Ratios = defaultdict(dict)
-    for name in board.datasets:
-        scores = board.scores(board.contenders, name, metric)
-        for method in scores if baseline in scores else ():
-            if (value := ratio(scores[method], scores[baseline])) >= 0:
-                ratios[method][name] = value
-    ratios = dict(sorted(ratios.items(), key=lambda pair: geometric_mean(list(pair[1].values()))))
+    ratios = _ratios(board, board.contenders, baseline, metric)
     what = f"{metric_info(metric).title} over {board.title(baseline)}'s"
     pictures, files = summary_plots(board, metric, f"figures/{stem}-", baseline)
     blocks: list[Table | Picture] = [
@@ -49,6 +49,7 @@ def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
         *pictures,
         _by_kind(board, ratios, what, stem),
         score_table(board, list(ratios), metric, f"{stem}-{metric}"),
+        _members(everything, suite, variants, metric, stem),
     ]
     complete = [method for method in ratios if not _lacking(board, suite, method)]
     headlines = [
@@ -58,6 +59,21 @@ def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
         for best in complete[: baseline in complete and len(complete) > 1]
     ]
     return Section(stem, heading, [], blocks, headlines, files)
+
+
+def _ratios(board: Scoreboard, methods: list[str], baseline: str, metric: str) -> Ratios:
+    """Each method's mean over the baseline's on each table, the best method first."""
+    ratios: Ratios = defaultdict(dict)
+    for name in board.datasets:
+        scores = board.scores([*methods, baseline], name, metric)
+        for method in methods if baseline in scores else ():
+            if method in scores and (value := ratio(scores[method], scores[baseline])) >= 0:
+                ratios[method][name] = value
+    return dict(sorted(ratios.items(), key=lambda pair: geometric_mean(list(pair[1].values()))))
+
+
+def _interval(ratios: list[float]) -> str:
+    return "({:.3f}–{:.3f})".format(*bootstrap_interval(ratios))
 
 
 def _lacking(board: Scoreboard, suite: Suite, method: str) -> str:
@@ -75,7 +91,7 @@ def _summary(
     rows, marks = [], Marks(board.runs.values())
     for method, own in ratios.items():
         values, lacking, ranked = list(own.values()), _lacking(board, suite, method), method in found.methods
-        interval = "({:.3f}–{:.3f})".format(*bootstrap_interval(values)) * (method != baseline)
+        interval = _interval(values) * (method != baseline)
         cells = board.runs_of([method], own)
         coverage = fmean(np.nanmean(runs.scores.get("coverage90", np.nan)) for runs in cells)
         row = [
@@ -128,3 +144,33 @@ def _by_kind(board: Scoreboard, ratios: Ratios, what: str, stem: str) -> Table:
     caption = " ".join([f"{what}: the geometric mean over the tables of each kind.", _KINDS, *lists])
     header = ["Method", *(f"{kind} ({len(names)})" for kind, names in tables.items())]
     return Table(f"{stem}-kinds", "By kind of target", caption, header, rows if tables else [])
+
+
+def _member_variants(board: Scoreboard) -> dict[str, list[str]]:
+    """The members of each variant of pool that differs in them alone, if pool is there to compare with."""
+    labels = (re.fullmatch(rf"{POOL}\[members=(\[[^][]*\])\]", method) for method in board.methods)
+    return {label[0]: json.loads(label[1]) for label in labels if label and POOL in board.methods}
+
+
+def _members(
+    board: Scoreboard, suite: Suite, variants: dict[str, list[str]], metric: str, stem: str
+) -> Table:
+    rows = []
+    for method, members in variants.items():
+        own = _ratios(board, [method], POOL, metric).get(method, {})
+        if values := list(own.values()):
+            worst = max(own, key=own.__getitem__)
+            rows.append(
+                [
+                    TableCell(" + ".join(members), _lacking(board, suite, method)),
+                    TableCell(f"{geometric_mean(values):.3f}", _interval(values)),
+                    TableCell(f"{own[worst]:.3f}", f"({board.title(worst)})"),
+                    _time(board, method, POOL, own),
+                ]
+            )
+    caption = (
+        f"{metric_info(metric).title} and CPU time with these members, over those with {POOL}'s own."
+        " Geometric means over tables, with a 95% bootstrap interval."
+    )
+    header = ["Members", "Geometric mean", "Worst table", "Time"]
+    return Table(f"{stem}-members", f"Other members of {POOL}", caption, header, rows)

@@ -1,6 +1,6 @@
 """The experiments behind docs/findings.md.
 
-python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles] [pbp]
+python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles] [pbp] [draws]
 """
 
 import os
@@ -19,8 +19,10 @@ from sfumato.datasets.dataset import Split
 from sfumato.datasets.suite import paper_suite
 from sfumato.methods.base import Method
 from sfumato.methods.network import FIT_SHARE
+from sfumato.methods.wcrps import Wcrps, WcrpsNetwork, WcrpsSettings
 from sfumato.registry.lookup import find
 from sfumato.training import Noise, train
+from sfumato.training.head import head_loss
 
 
 def splits_of(name: str) -> list[Split]:
@@ -29,7 +31,10 @@ def splits_of(name: str) -> list[Split]:
 
 
 def fitted(name: str, dataset: str, splits: list[Split], **settings: Any) -> Method:
-    method = find(name).create(paper_suite().settings(name, dataset) | settings)
+    return trained(find(name).create(paper_suite().settings(name, dataset) | settings), splits)
+
+
+def trained(method: Method, splits: list[Split]) -> Method:
     X, y = np.stack([split.X_train for split in splits]), np.stack([split.y_train for split in splits])
     method.fit(X, y, range(len(splits)))
     return method
@@ -132,7 +137,36 @@ def pbp() -> None:
     method.fit(split.X_train[None], split.y_train[None], [0], score)
 
 
-PARTS = {"kde": kde_rule} | {part.__name__: part for part in (spikes, runaway, dropout, ensembles, pbp)}
+class SeparateDraws(WcrpsNetwork):
+    """Each eighth of a batch has noise draws of its own."""
+
+    def loss(self, x: torch.Tensor, y: torch.Tensor, noise: Noise) -> torch.Tensor:
+        head = self.head
+        rows, draws = head.inputs(self.trunk(x[:, None]), head.draw(noise, 8 * self.settings.train_draws))
+        parts = zip(*(values.tensor_split(8, 2) for values in (rows, draws, y[:, None, :, 0])), strict=True)
+        return torch.stack([head_loss(a, e, head.output, head.norm, own, True).sum() for a, e, own in parts])
+
+
+class WcrpsWithSeparateDraws(Wcrps):
+    def build(self, init: Noise, features: int, targets: int) -> WcrpsNetwork:
+        network = super().build(init, features, targets)
+        return SeparateDraws(network.trunk, network.head, self.settings)
+
+
+def draws() -> None:
+    splits, settings = splits_of("naval"), WcrpsSettings(**paper_suite().settings("wcrps", "naval"))
+    method = trained(WcrpsWithSeparateDraws(settings), splits)
+    laws = predictions(method, splits)
+    crps = [1e4 * law.crps(split.y_test).mean() for law, split in zip(laws, splits, strict=True)]
+    print(
+        f"naval: NLL {summary(nlls(laws, splits))}, CRPS × 10⁴ {summary(crps)}, epochs"
+        f" {summary(method.epochs)}"
+    )
+
+
+PARTS = {"kde": kde_rule} | {
+    part.__name__: part for part in (spikes, runaway, dropout, ensembles, pbp, draws)
+}
 
 
 @click.command(help=__doc__)

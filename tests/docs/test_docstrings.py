@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import sfumato
-from sfumato.registry import plugins
 
 DOCS = Path(__file__).parents[2] / "docs"
 PUBLIC = re.findall(r"auto(?:class|function|exception):: (\S+)", (DOCS / "api.rst").read_text())
@@ -17,7 +16,6 @@ PUBLIC = re.findall(r"auto(?:class|function|exception):: (\S+)", (DOCS / "api.rs
 @pytest.mark.parametrize("name", PUBLIC)
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plugins, "_registered", {})
     runner = doctest.DocTestRunner()
     for example in doctest.DocTestFinder().find(pkgutil.resolve_name(name)):
         runner.run(example)

@@ -7,7 +7,6 @@ import pytest
 
 import sfumato
 from sfumato.errors import InputError
-from sfumato.registry import plugins
 from sfumato.registry.lookup import find
 
 PACKAGED = """
@@ -42,7 +41,6 @@ def test_an_entry_point_is_a_method_versioned_by_its_file(tmp_path, monkeypatch)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: their-package\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[sfumato.methods]\npackaged = their_package:Packaged\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(plugins, "_registered", {})
     version = find("packaged").version
     assert "their_package" in sys.modules
     assert find("packaged").load().__name__ == "Packaged"  # its decorator has run, and is no duplicate
@@ -50,9 +48,7 @@ def test_an_entry_point_is_a_method_versioned_by_its_file(tmp_path, monkeypatch)
     assert find("packaged").version != version
 
 
-def test_a_class_registered_in_a_program_is_found(monkeypatch):
-    monkeypatch.setattr(plugins, "_registered", {})
-
+def test_a_class_registered_in_a_program_is_found():
     @sfumato.register("here")
     class Here:
         def fit(self, X, y):

@@ -53,7 +53,7 @@ def _panel(axes: Axes, points: list[Point]) -> None:
         major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
     )
     places = {point: (max(point.seconds, first), min(point.score, top)) for point in points}
-    steps = [*(places[point] for point in best), (end, low)]
+    steps = [*(places[point] for point in best if point.score <= top), (end, low)]
     axes.step(*zip(*steps, strict=True), where="post", color=BLUE, linewidth=1, alpha=0.5)
     dots = {point: axes.transData.transform(place) * 72 / DPI for point, place in places.items()}
     taken = [Bbox([dot - 2, dot + 2]) for dot in dots.values()]

@@ -83,7 +83,9 @@ def runaway() -> None:
         schedule = replace(method.schedule(len(split.y_train)), epochs=300)
         train(method.network, rows, None, schedule, [0])
         losses = [
-            method.network.loss(*rows, Noise.seeded([seed], "check")).mean().item() for seed in range(50)
+            method.network.loss(rows.x, rows.y, Noise.seeded([seed], "check")).sum().item()
+            / len(split.y_train)
+            for seed in range(50)
         ]
         print(f"{draws} training samples: loss {np.mean(losses):.3g} after 300 epochs")
 

@@ -17,7 +17,7 @@ from sfumato.datasets.uci import UCI
 from sfumato.errors import InputError
 from sfumato.registry.builtin import ALIASES
 from sfumato.report.catalogue import METRICS, SHIPPED, is_ablation, metric_info, title
-from sfumato.report.comparisons import TEST_TO_TRAIN
+from sfumato.report.comparisons import TEST_TO_TRAIN, ratio
 from sfumato.results.frames import own_metrics
 
 
@@ -108,6 +108,15 @@ class Scoreboard:
             if not runs.errors and metric in runs.scores
         }
 
+    def ratios(self, method: str, baseline: str, metric: str) -> dict[str, float]:
+        """The method's mean over the baseline's, on each dataset where they share a split."""
+        pairs = {name: self.scores([method, baseline], name, metric) for name in self.datasets}
+        return {
+            name: value
+            for name, pair in pairs.items()
+            if {method, baseline} <= set(pair) and (value := ratio(pair[method], pair[baseline])) >= 0
+        }
+
     def rewards_spikes(self, dataset: str, metric: str) -> bool:
         """Whether spikes on the target's few values win this score without reading a feature."""
         return metric in ("nll", "nll_kde") and self.datasets[dataset].on_grid
@@ -153,9 +162,9 @@ def scoreboard(
 
 def _facts(rows: pd.DataFrame) -> DatasetFacts:
     """A failed or an older run may not know a fact, so each comes from the runs that do."""
-    ratio, kinds = rows["test_ratio"].mean(), rows["kind"].dropna()
+    share, kinds = rows["test_ratio"].mean(), rows["kind"].dropna()
     sizes = int(rows["rows"].max()), int(rows["splits"].max()), bool(rows["step"].notna().any())
-    return DatasetFacts(*sizes, TEST_TO_TRAIN if pd.isna(ratio) else ratio, next(iter(kinds), None))
+    return DatasetFacts(*sizes, TEST_TO_TRAIN if pd.isna(share) else share, next(iter(kinds), None))
 
 
 def _runs(rows: list[dict[str, Any]], splits: int, metrics: list[str]) -> Runs:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from sfumato.report import comparisons
 from sfumato.report.catalogue import metric_info
-from sfumato.report.comparisons import SIGNIFICANCE, critical_difference, geometric_mean, ratio
+from sfumato.report.comparisons import SIGNIFICANCE, critical_difference, geometric_mean
 from sfumato.report.digits import count
 from sfumato.report.document import Picture
 from sfumato.report.formats.text import clipped
@@ -20,7 +20,7 @@ class Standings:
     """Methods that all have one score on the same datasets."""
 
     ranks: dict[str, dict[str, float]]  # by dataset, then method
-    ratios: dict[str, dict[str, float]]  # to the baseline's mean on shared splits; also of the unranked
+    compared: tuple[str, ...]  # also those that lack splits, and so a rank
     baseline: str
 
     @property
@@ -30,9 +30,6 @@ class Standings:
 
     def mean_rank(self, method: str) -> float:
         return fmean(ranks[method] for ranks in self.ranks.values())
-
-    def mean_ratio(self, method: str) -> float:
-        return geometric_mean([ratios[method] for ratios in self.ratios.values()])
 
 
 def standings(board: Scoreboard, metric: str, baseline: str | None = None) -> Standings | None:
@@ -64,8 +61,7 @@ def standings(board: Scoreboard, metric: str, baseline: str | None = None) -> St
         ranked, ranks = list(methods), {name: _ranks(scores[name], methods) for name in ranks}
     if baseline not in methods:
         baseline = min(ranked, key=lambda method: sum(own[method] for own in ranks.values()))
-    ratios = {name: {m: ratio(scores[name][m], scores[name][baseline]) for m in methods} for name in ranks}
-    return Standings(ranks, ratios, baseline)
+    return Standings(ranks, methods, baseline)
 
 
 def _ranks(scores: comparisons.Scores, methods: Sequence[str]) -> dict[str, float]:
@@ -106,13 +102,15 @@ def summary_plots(
         + note(found.methods)
     )
     pictures = [Picture(f"{prefix}ranks.png", "Critical difference", caption)]
+    block = board.on(datasets)
+    ratios = {method: block.ratios(method, found.baseline, metric) for method in found.compared}
     relative = metric_info(metric).unit == "target" and all(
-        v > 0 for own in found.ratios.values() for v in own.values()
+        own.get(dataset) for own in ratios.values() for dataset in datasets
     )
     panels: dict[str, list[frontier.Point]] = defaultdict(list)
-    shown = list(found.ratios[datasets[0]]) if relative else found.methods
+    shown = list(ratios) if relative else found.methods
     for method in shown:
-        score = found.mean_ratio(method) if relative else found.mean_rank(method)
+        score = geometric_mean(list(ratios[method].values())) if relative else found.mean_rank(method)
         for hardware, seconds in mean_seconds(board, method, datasets).items():
             panels[hardware].append(frontier.Point(seconds, score, board.title(method)))
     if panels := {hardware: points for hardware, points in sorted(panels.items()) if len(points) > 1}:

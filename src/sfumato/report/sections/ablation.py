@@ -1,7 +1,5 @@
 """What each ingredient of wcrps-plus buys: its `--set` variants beside it, on shared splits."""
 
-import math
-
 from sfumato.report.catalogue import PLUS, is_ablation, metric_info
 from sfumato.report.comparisons import SIGNIFICANCE, geometric_mean, paired_tests, ratio
 from sfumato.report.digits import count, number
@@ -52,8 +50,6 @@ def _column(board: Scoreboard, variants: list[str], dataset: str, marks: Marks) 
 
 
 def _overall(board: Scoreboard, variant: str) -> TableCell:
-    pairs = [board.scores([variant, PLUS], dataset, "crps") for dataset in board.datasets]
-    ratios = [ratio(pair[variant], pair[PLUS]) for pair in pairs if len(pair) == 2]
-    if known := [value for value in ratios if not math.isnan(value)]:
+    if known := list(board.ratios(variant, PLUS, "crps").values()):
         return TableCell(number(geometric_mean(known) - 1, "+.1%"), f"({count(len(known), 'dataset')})")
     return MISSING

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from statistics import fmean, median
@@ -12,7 +11,7 @@ import numpy as np
 from sfumato.datasets.suite import Suite
 from sfumato.registry.builtin import POOL
 from sfumato.report.catalogue import metric_info
-from sfumato.report.comparisons import bootstrap_interval, geometric_mean, ratio
+from sfumato.report.comparisons import bootstrap_interval, geometric_mean
 from sfumato.report.digits import count
 from sfumato.report.document import MISSING, Picture, Section, Table, TableCell
 from sfumato.report.marks import PARTIAL_NOTE, Marks, split_count
@@ -41,7 +40,7 @@ def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
     if not (found := standings(board, metric, suite.baseline)):
         return Section(stem, heading, [], [])
     baseline = suite.baseline if suite.baseline in board.methods else found.baseline
-    ratios = _ratios(board, board.contenders, baseline, metric)
+    ratios = _ratios(board, baseline, metric)
     what = f"{metric_info(metric).title} over {board.title(baseline)}'s"
     pictures, files = summary_plots(board, metric, f"figures/{stem}-", baseline)
     blocks: list[Table | Picture] = [
@@ -61,14 +60,9 @@ def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
     return Section(stem, heading, [], blocks, headlines, files)
 
 
-def _ratios(board: Scoreboard, methods: list[str], baseline: str, metric: str) -> Ratios:
+def _ratios(board: Scoreboard, baseline: str, metric: str) -> Ratios:
     """Each method's mean over the baseline's on each table, the best method first."""
-    ratios: Ratios = defaultdict(dict)
-    for name in board.datasets:
-        scores = board.scores([*methods, baseline], name, metric)
-        for method in methods if baseline in scores else ():
-            if method in scores and (value := ratio(scores[method], scores[baseline])) >= 0:
-                ratios[method][name] = value
+    ratios = {method: own for method in board.contenders if (own := board.ratios(method, baseline, metric))}
     return dict(sorted(ratios.items(), key=lambda pair: geometric_mean(list(pair[1].values()))))
 
 
@@ -157,7 +151,7 @@ def _members(
 ) -> Table:
     rows = []
     for method, members in variants.items():
-        own = _ratios(board, [method], POOL, metric).get(method, {})
+        own = board.ratios(method, POOL, metric)
         if values := list(own.values()):
             worst = max(own, key=own.__getitem__)
             rows.append(

@@ -114,9 +114,11 @@ def test_the_cost_counts_the_papers_runs_by_processor(runs, report_of):
         ]
 
     cells = [timed("mdn", "yacht", "A"), timed("wcrps", "yacht", "B"), timed("wcrps", "wine", "B")]
+    cells.append(timed("pool", "wine", "A"))
     report = report_of(*cells, timed("gp", "yacht", "A"), timed("mdn", "wine", None), metrics=["crps"])
     assert report.headlines[-1] == (
         "60 of the 1,155 runs of the paper's table took 0.5 core-hours on A and 1.0 core-hours on B."
+        " 20 of the 330 runs of wcrps-plus and pool on its datasets took 0.5 core-hours on A."
     )
 
 

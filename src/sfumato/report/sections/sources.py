@@ -1,9 +1,11 @@
 """Whose runs each cell holds, and which runs failed."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from sfumato.datasets.uci import UCI
-from sfumato.report.catalogue import PAPER_METHODS
+from sfumato.registry.builtin import POOL
+from sfumato.report.catalogue import PAPER_METHODS, PLUS
 from sfumato.report.digits import count
 from sfumato.report.document import MISSING, Section, Table, TableCell
 from sfumato.report.formats.text import clipped
@@ -45,19 +47,24 @@ def section(board: Scoreboard) -> Section:
 
 
 def _cost(board: Scoreboard) -> list[str]:
-    rows = [row for runs in board.runs_of(PAPER_METHODS, UCI) for row in runs.rows]
+    """One line for all that `reproduce` trains."""
+    parts = {"the paper's table": PAPER_METHODS, f"{PLUS} and {POOL} on its datasets": (PLUS, POOL)}
+    sentences = [spent for what, methods in parts.items() if (spent := _spent(board, what, methods))]
+    return [" ".join(sentences)] if sentences else []
+
+
+def _spent(board: Scoreboard, what: str, methods: Collection[str]) -> str:
+    rows = [row for runs in board.runs_of(methods, UCI) for row in runs.rows]
     timed = [row for row in rows if row["device"] == "cpu" and row["cpu_seconds"] > 0 and not row["seed"]]
-    if not timed:
-        return []
     hours: dict[str, float] = defaultdict(float)
     for row in timed:
         hours[row["hardware"]] += row["cpu_seconds"] / 3600
     spent = " and ".join(
         f"{total:.1f} core-hours on {processor}" for processor, total in sorted(hours.items())
     )
-    whole = len(PAPER_METHODS) * sum(spec.splits for spec in UCI.values())
+    whole = len(methods) * sum(spec.splits for spec in UCI.values())
     part = f"All {whole:,}" if len(timed) == whole else f"{len(timed):,} of the {whole:,}"
-    return [f"{part} runs of the paper's table took {spent}."]
+    return f"{part} runs of {what} took {spent}." if timed else ""
 
 
 def _cell(runs: Runs | None) -> TableCell:

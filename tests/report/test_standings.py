@@ -42,6 +42,14 @@ def test_times_meet_only_on_one_kind_of_hardware(runs, report_of, monkeypatch):
     ]
 
 
+def test_a_grid_does_not_decide_the_ratio_in_the_time_plot(runs, report_of, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(frontier, "draw", lambda panels, *rest: drawn.extend(panels["A"]) or {})
+    scores = {("mdn", "yacht"): 2, ("mdn", "naval"): 1, ("wcrps", "yacht"): 1, ("wcrps", "naval"): 1e-4}
+    report_of(*(timed(runs(*cell, [score] * 5), "A", 3) for cell, score in scores.items()))
+    assert [point[1:] for point in drawn] == [(2, "MDN"), (1, "WCRPS")]
+
+
 def test_a_leaderboard(runs, report_of, lookup):
     ratios = dict.fromkeys(shipped_suite("modern").datasets, 0.8) | {"abalone": 0.8 * 2**24}
     cells = [timed(runs("realmlp", name, [2.0] * 5), "A", 10, kind="continuous") for name in ratios]

@@ -81,13 +81,17 @@ def mean_seconds(board: Scoreboard, method: str, datasets: Collection[str]) -> d
 def summary_plots(
     board: Scoreboard, metric: str, prefix: str, baseline: str | None = None
 ) -> tuple[list[Picture], dict[str, bytes]]:
-    """The critical-difference diagram and the plot of score against time, with their files."""
+    """The critical-difference diagram and the plot of score against time, with their files.
+
+    A suite's `baseline` brings its protocol, in which every table counts. Without one, the ratios leave out
+    targets on a grid: snapping to it can make one ratio so small that it decides the mean.
+    """
     if not (found := standings(board, metric, baseline)):
         return [], {}
     name, datasets = metric_info(metric).title, list(found.ranks)
-    where = count(len(datasets), "dataset") + f" ({', '.join(map(board.title, datasets))})" * (
-        len(datasets) < 10
-    )
+
+    def where(names: Collection[str]) -> str:
+        return count(len(names), "dataset") + f" ({', '.join(map(board.title, names))})" * (len(names) < 10)
 
     def note(methods: Collection[str]) -> str:
         partial = [m for m in methods if any(runs.partial for runs in board.runs_of([m], datasets))]
@@ -97,8 +101,8 @@ def summary_plots(
     gap = critical_difference(len(ranks), len(datasets))
     files = critical.draw(ranks, gap, f"{prefix}ranks")
     caption = (
-        f"Average rank in {name} over {where}; 1 is best. A bar joins methods whose ranks differ by less"
-        f" than the critical difference, {gap:.2f} (Nemenyi's test at {SIGNIFICANCE:.0%})."
+        f"Average rank in {name} over {where(datasets)}; 1 is best. A bar joins methods whose ranks differ"
+        f" by less than the critical difference, {gap:.2f} (Nemenyi's test at {SIGNIFICANCE:.0%})."
         + note(found.methods)
     )
     pictures = [Picture(f"{prefix}ranks.png", "Critical difference", caption)]
@@ -107,10 +111,15 @@ def summary_plots(
     relative = metric_info(metric).unit == "target" and all(
         own.get(dataset) for own in ratios.values() for dataset in datasets
     )
+    off_grid = [dataset for dataset in datasets if not board.datasets[dataset].on_grid]
+    if thinned := relative and not baseline and 0 < len(off_grid) < len(datasets):
+        datasets = off_grid
     panels: dict[str, list[frontier.Point]] = defaultdict(list)
     shown = list(ratios) if relative else found.methods
     for method in shown:
-        score = geometric_mean(list(ratios[method].values())) if relative else found.mean_rank(method)
+        score = (
+            geometric_mean([ratios[method][own] for own in datasets]) if relative else found.mean_rank(method)
+        )
         for hardware, seconds in mean_seconds(board, method, datasets).items():
             panels[hardware].append(frontier.Point(seconds, score, board.title(method)))
     if panels := {hardware: points for hardware, points in sorted(panels.items()) if len(points) > 1}:
@@ -121,9 +130,10 @@ def summary_plots(
         )
         files |= frontier.draw(panels, label, f"{prefix}time")
         caption = (
-            f"Score against the time to fit and predict one split, over {where}; ratios and times are"
-            " geometric means. The line joins the methods that no faster one beats. Times are compared only"
-            " within one kind of hardware, so a method that shares none with another is left out."
+            f"Score against the time to fit and predict one split, over {where(datasets)}; ratios and times"
+            " are geometric means. The line joins the methods that no faster one beats. Times are compared"
+            " only within one kind of hardware, so a method that shares none with another is left out."
+            + " Targets on a grid are left out, as snapping to it can make a score tiny." * thinned
             + note(shown)
         )
         pictures.append(Picture(f"{prefix}time.png", "Score against time", caption))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sfumato.benchmarks.plan import Request, plan
-from sfumato.benchmarks.schedule import cost, schedule
+from sfumato.benchmarks.schedule import _reference_seconds, cost, schedule
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Dataset
 from sfumato.datasets.splits import RandomSplits
@@ -167,3 +167,10 @@ def test_costs_learn_from_the_references_timings(work, monkeypatch):
     monkeypatch.setattr("sfumato.benchmarks.schedule._reference_seconds", lambda: times)
     assert [cost(timed), cost(other)] == pytest.approx([20 * 2 * timed.cell.rows, 20 * 2 * other.cell.rows])
     assert cost(untimed) == pytest.approx(20 * untimed.entry.load().workload.seconds(untimed.cell.rows))
+
+
+def test_a_suites_table_is_timed_at_the_rows_that_its_folds_keep(monkeypatch):
+    run = {"method": "mdn", "rows": 50_000, "cpu_seconds": 2.0}
+    rows = [run | {"dataset": name, "checksum": name} for name in ("diamonds", "protein")]
+    monkeypatch.setattr("sfumato.benchmarks.schedule.all_reference_rows", lambda: rows)
+    assert _reference_seconds.__wrapped__() == {"mdn": {("diamonds", 3000): 2.0, ("protein", 50_000): 2.0}}

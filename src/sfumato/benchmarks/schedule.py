@@ -8,6 +8,8 @@ from statistics import fmean, median
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import is_loadable
 from sfumato.benchmarks.workers import Workers, device_of
+from sfumato.datasets.public import MOST_ROWS
+from sfumato.datasets.suite import shipped_tables
 from sfumato.methods.base import Workload
 from sfumato.results.reference import all_reference_rows
 
@@ -44,7 +46,7 @@ def _workload(job: Job) -> Workload:
 def _split_seconds(job: Job) -> float:
     """The reference's time for the method on these data, or else the method's guess, corrected by it."""
     guess, timed = _workload(job).seconds, _reference_seconds().get(job.entry.name, {})
-    if (key := (job.cell.checksum, job.cell.rows)) in timed:
+    if (key := (job.cell.checksum, job.dataset.used_rows)) in timed:
         return timed[key]
     return guess(job.dataset.used_rows) * median(
         [seconds / guess(rows) for (_, rows), seconds in timed.items()] or [1]
@@ -53,11 +55,13 @@ def _split_seconds(job: Job) -> float:
 
 @cache
 def _reference_seconds() -> dict[str, dict[tuple[str, int], float]]:
-    """The mean for one split, by method, and then by the data's checksum and rows."""
+    """The mean for one split, by method, and then by the data's checksum and the rows in a split."""
     times: dict[str, dict[tuple[str, int], list[float]]] = defaultdict(lambda: defaultdict(list))
+    thinned = shipped_tables()
     for row in all_reference_rows():
         seconds = row["seconds"] if math.isnan(row["cpu_seconds"]) else row["cpu_seconds"]
-        times[row["method"]][row["checksum"], row["rows"]].append(max(seconds, 0.001))
+        rows = min(row["rows"], sum(MOST_ROWS)) if row["dataset"] in thinned else row["rows"]
+        times[row["method"]][row["checksum"], rows].append(max(seconds, 0.001))
     return {method: {key: fmean(all_) for key, all_ in cells.items()} for method, cells in times.items()}
 
 

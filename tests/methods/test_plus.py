@@ -181,3 +181,18 @@ def test_steep_weights_mean_the_same_at_any_number_of_draws():
 def test_every_scored_row_belongs_to_a_trained_fold(rows):
     folds = Folds(rows, 5, 1, Structure())
     assert all(folds.of_row[folds.all_scored(count)].max() < count for count in range(1, folds.needed + 1))
+
+
+def test_several_targets_snap_to_their_labels_without_a_spike_in_the_density(quick):
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (500, 2))
+    y = random.poisson(np.exp(X) / 2) * 1.0
+    method = quick("wcrps-plus", effort=0.5, candidates=1, finalists=1)
+    method.fit(X[None, :400], y[None, :400], [0])
+    law = method.predict(0, X[400:])
+    for target in range(2):
+        marginal = law.marginal(target)
+        draws = marginal.sample(50)
+        assert np.mean(draws == draws.round()) > 0.9
+        assert marginal.log_prob(y[400:, target]).max() < 3
+        assert marginal.log_prob(np.full(100, 0.3)).min() > -50

@@ -61,7 +61,9 @@ def snap(values: Tensor, atoms: Tensor, radius: float) -> Tensor:
 class SnappedSamples(Samples):
     """Samples whose density is the KDE of where they lay before snapping, so that no spike earns NLL."""
 
-    def __init__(self, values: Tensor, shares: Tensor, unsnapped: Tensor, smoothing: float) -> None:
+    def __init__(
+        self, values: Tensor, shares: Tensor | None, unsnapped: Tensor, smoothing: float = 1
+    ) -> None:
         super().__init__(values, shares)
         self._parts.append(unsnapped)
         self._smoothing = smoothing
@@ -70,6 +72,18 @@ class SnappedSamples(Samples):
     def _kde(self) -> GaussianMixture:
         centres = self._parts[1]
         return self._as_mixture(centres, bandwidths(centres, self._p) * self._smoothing)
+
+
+class SnappedJointSamples(JointSamples):
+    """Their marginals are `SnappedSamples`."""
+
+    def __init__(self, values: Tensor, shares: Tensor, unsnapped: Tensor) -> None:
+        super().__init__(values, shares)
+        self._parts.append(unsnapped)
+
+    def _marginal(self, target: int, weights: Tensor | None) -> Samples:
+        values, unsnapped = (part[..., target] for part in self._parts)
+        return SnappedSamples(self._unflat(values), weights, unsnapped)
 
 
 @dataclass(frozen=True)
@@ -140,7 +154,7 @@ class Blend:
         columns = zip(values.unbind(-1), self.atoms, self.radii * self.sd, strict=True)
         snapped = [snap(column, values.new_tensor(atoms), radius) for column, atoms, radius in columns]
         if len(snapped) > 1:
-            return JointSamples(torch.stack(snapped, -1), shares).rescaled(0, 1)
+            return SnappedJointSamples(torch.stack(snapped, -1), shares, values).rescaled(0, 1)
         return SnappedSamples(snapped[0], shares, values[..., 0], self.smoothing).rescaled(0, 1)
 
     def _in_own_units(self, standard: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """The software and hardware behind a result."""
 
 import json
+import os
 import platform
 import re
 import subprocess
@@ -20,7 +21,7 @@ def describe(device: str) -> dict[str, Any]:
     installed = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
     return {
         "device": device,
-        "hardware": _hardware(device),
+        "hardware": os.environ.get("SFUMATO_HARDWARE") or _hardware(device),
         "versions": {"sfumato": __version__, "python": platform.python_version(), **installed},
         "commit": _commit(),
     }

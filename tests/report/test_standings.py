@@ -38,13 +38,13 @@ def test_times_meet_only_on_one_kind_of_hardware(runs, report_of, monkeypatch):
     machines = {"mdn": "A", "wcrps": "A", "gp": "B"}
     report_of(*(timed(runs(method, "yacht", [1, 2]), own, 3) for method, own in machines.items()))
     assert [{name: [point.name for point in own] for name, own in panels.items()} for panels in drawn] == [
-        {"A": ["MDN", "WCRPS"]}
+        {"seconds for a split, on A": ["MDN", "WCRPS"]}
     ]
 
 
 def test_a_grid_does_not_decide_the_ratio_in_the_time_plot(runs, report_of, monkeypatch):
     drawn = []
-    monkeypatch.setattr(frontier, "draw", lambda panels, *rest: drawn.extend(panels["A"]) or {})
+    monkeypatch.setattr(frontier, "draw", lambda panels, *rest: drawn.extend(*panels.values()) or {})
     scores = {("mdn", "yacht"): 2, ("mdn", "naval"): 1, ("wcrps", "yacht"): 1, ("wcrps", "naval"): 1e-4}
     report_of(*(timed(runs(*cell, [score] * 5), "A", 3) for cell, score in scores.items()))
     assert [point[1:] for point in drawn] == [(2, "MDN"), (1, "WCRPS")]
@@ -79,7 +79,23 @@ def test_a_part_of_the_reference_is_plotted_but_takes_no_rank_or_win(runs, repor
         ("1.00", "24"),
         ("2.00", "0"),
     ]
-    assert {point.name for point in drawn[0]["A"]} == {"MDN", "pool", "RealMLP"}
+    assert {point.name for point in drawn[0]["time relative to RealMLP"]} == {"MDN", "pool", "RealMLP"}
+
+
+def test_a_leaderboard_times_each_method_against_the_baseline_on_its_own_hardware(
+    runs, report_of, lookup, monkeypatch
+):
+    drawn = []
+    monkeypatch.setattr(frontier, "draw", lambda panels, *rest: drawn.append(panels) or {})
+    cells = []
+    for name in shipped_suite("modern").datasets:
+        baseline = runs("realmlp", name, [3.0] * 5)
+        cells += [timed(baseline[:4], "fast", 10), timed(baseline[4:], "slow", 20)]
+        cells += [timed(runs(m, name, [2.0] * 5), on, 5) for m, on in {"pool": "fast", "mdn": "slow"}.items()]
+    table = lookup(report_of(*cells), "modern-leaderboard")
+    expected = {"pool": 0.5, "MDN": 0.25, "RealMLP": 1}
+    assert {name: float(row["Time"].text) for name, row in table.items()} == expected
+    assert {p.name: round(p.time, 9) for p in drawn[0]["time relative to RealMLP"]} == expected
 
 
 def test_other_members_of_pool_are_set_against_pool(runs, report_of, lookup):

@@ -9,6 +9,7 @@ import pytest
 from sfumato.datasets import catalogue
 from sfumato.datasets.request import DataOptions
 from sfumato.datasets.splits import RandomSplits
+from sfumato.results.environment import describe
 from sfumato.results.forecasts import decode
 from sfumato.results.record import SCORES
 from sfumato.results.scores import load_scores
@@ -156,6 +157,11 @@ def test_several_targets_need_a_method_that_has_them(work):
     assert "linear predicts one target" in work.run("linear", *arguments, status=1).stderr
     work.run("marginal", *arguments)
     assert (work.results()["energy"] > 0).all()
+
+
+def test_a_user_can_name_the_hardware(monkeypatch):
+    monkeypatch.setenv("SFUMATO_HARDWARE", "the slow nodes")
+    assert describe.__wrapped__("cpu")["hardware"] == "the slow nodes"
 
 
 def test_the_reference_fills_in_what_was_not_run(work, tmp_path, monkeypatch):

@@ -78,13 +78,30 @@ def mean_seconds(board: Scoreboard, method: str, datasets: Collection[str]) -> d
     }
 
 
+def time_ratio(board: Scoreboard, method: str, baseline: str, datasets: Collection[str]) -> float | None:
+    """The geometric mean over the datasets, if each has timed both methods on one kind of hardware."""
+    pairs = [(board.runs[method, name].seconds, board.runs[baseline, name].seconds) for name in datasets]
+    shared = [[own[kind] / other[kind] for kind in own if kind in other] for own, other in pairs]
+    return geometric_mean([geometric_mean(ratios) for ratios in shared]) if all(shared) else None
+
+
+def _times(
+    board: Scoreboard, method: str, baseline: str | None, datasets: Collection[str]
+) -> dict[str, float]:
+    """By the title of the axis that they belong on."""
+    if baseline and (ratio := time_ratio(board, method, baseline, datasets)):
+        return {f"time relative to {clipped(board.title(baseline), 20)}": ratio}
+    seconds = mean_seconds(board, method, datasets)
+    return {f"seconds for a split, on {clipped(hardware, 50)}": own for hardware, own in seconds.items()}
+
+
 def summary_plots(
     board: Scoreboard, metric: str, prefix: str, baseline: str | None = None
 ) -> tuple[list[Picture], dict[str, bytes]]:
     """The critical-difference diagram and the plot of score against time, with their files.
 
-    A suite's `baseline` brings its protocol, in which every table counts. Without one, the ratios leave out
-    targets on a grid: snapping to it can make one ratio so small that it decides the mean.
+    A suite's `baseline` is the unit of time, and brings its protocol, in which every table counts. Without
+    one, the ratios leave out targets on a grid: snapping to it can make one small enough to decide the mean.
     """
     if not (found := standings(board, metric, baseline)):
         return [], {}
@@ -120,9 +137,9 @@ def summary_plots(
         score = (
             geometric_mean([ratios[method][own] for own in datasets]) if relative else found.mean_rank(method)
         )
-        for hardware, seconds in mean_seconds(board, method, datasets).items():
-            panels[hardware].append(frontier.Point(seconds, score, board.title(method)))
-    if panels := {hardware: points for hardware, points in sorted(panels.items()) if len(points) > 1}:
+        for axis, time in _times(board, method, found.baseline if baseline else None, datasets).items():
+            panels[axis].append(frontier.Point(time, score, board.title(method)))
+    if panels := {axis: points for axis, points in sorted(panels.items()) if len(points) > 1}:
         label = (
             f"{name} relative to {clipped(board.title(found.baseline), 20)}"
             if relative

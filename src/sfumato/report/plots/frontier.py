@@ -1,4 +1,4 @@
-"""Score against time, with a panel for each kind of hardware."""
+"""Score against time, with a panel for each unit of time."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ FAR = 1.6  # times the median score; a point beyond it is named at the edge, so 
 
 
 class Point(NamedTuple):
-    seconds: float
+    time: float
     score: float
     name: str
 
@@ -32,27 +32,27 @@ def on_frontier(points: Sequence[Point]) -> list[Point]:
 
 def draw(panels: dict[str, list[Point]], label: str, stem: str) -> dict[str, bytes]:
     with canvas(TEXT_WIDTH, PANEL_HEIGHT * len(panels)) as figure:
-        for place, (hardware, points) in enumerate(reversed(panels.items())):
+        for place, (axis, points) in enumerate(reversed(panels.items())):
             axes = figure.add_axes(
                 (0.12, (place + 0.17) / len(panels), 0.86, 0.79 / len(panels)), xscale="log"
             )
-            axes.set(xlabel=f"seconds for a split, on {clipped(hardware, 50)}", ylabel=label)
+            axes.set(xlabel=axis, ylabel=label)
             _panel(axes, points)
         return export(figure, stem)
 
 
 def _panel(axes: Axes, points: list[Point]) -> None:
-    (seconds, scores), best = np.array([point[:2] for point in points]).T, on_frontier(points)
+    (time, scores), best = np.array([point[:2] for point in points]).T, on_frontier(points)
     near = scores <= FAR * np.median(scores)
     low, high = scores.min(), scores[near].max()
     margin = 0.12 * (high - low) or 0.05
-    top, first, end = high + 1.5 * margin, seconds[near].min() / 2, seconds.max() * 2.5
+    top, first, end = high + 1.5 * margin, time[near].min() / 2, time.max() * 2.5
     axes.set(xlim=(first / 1.3, end), ylim=(low - margin, high + 2.2 * margin))
     axes.xaxis.set_major_locator(LogLocator(subs=(1,) if end > 300 * first else (1, 3)))
     axes.xaxis.set(
         major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
     )
-    places = {point: (max(point.seconds, first), min(point.score, top)) for point in points}
+    places = {point: (max(point.time, first), min(point.score, top)) for point in points}
     steps = [*(places[point] for point in best if point.score <= top), (end, low)]
     axes.step(*zip(*steps, strict=True), where="post", color=BLUE, linewidth=1, alpha=0.5)
     dots = {point: axes.transData.transform(place) * 72 / DPI for point, place in places.items()}
@@ -60,7 +60,7 @@ def _panel(axes: Axes, points: list[Point]) -> None:
     frame = Bbox(axes.bbox.get_points() * 72 / DPI)
     for point in sorted(points, key=lambda point: point.score):
         far, colour = bool(point.score > top), BLUE if point in best else INK
-        name = clipped(point.name, 28) + f" ({point.score:.2f} in {point.seconds:.2g} s)" * far
+        name = clipped(point.name, 28) + f" ({point.score:.2f} at {point.time:.2g})" * far
         axes.plot(*places[point], "^" if far else "o", color=colour, markersize=4)
         taken.append(box := _free_box(dots[point], 4.4 * len(name), taken, frame))
         x, y = box.p0 - dots[point]

@@ -16,7 +16,7 @@ from sfumato.report.digits import count
 from sfumato.report.document import MISSING, Picture, Section, Table, TableCell
 from sfumato.report.marks import PARTIAL_NOTE, Marks, split_count
 from sfumato.report.scoreboard import Scoreboard
-from sfumato.report.standings import Standings, mean_seconds, standings, summary_plots
+from sfumato.report.standings import Standings, mean_seconds, standings, summary_plots, time_ratio
 from sfumato.report.tables import score_table
 
 KINDS = ("continuous", "long-tailed", "discrete")
@@ -110,10 +110,8 @@ def _summary(
 
 
 def _time(board: Scoreboard, method: str, baseline: str, datasets: Collection[str]) -> TableCell:
-    pairs = [(board.runs[method, name].seconds, board.runs[baseline, name].seconds) for name in datasets]
-    shared = [[own[kind] / other[kind] for kind in own if kind in other] for own, other in pairs]
-    if all(shared):
-        return TableCell(f"{geometric_mean([ratios[0] for ratios in shared]):.3g}")
+    if ratio := time_ratio(board, method, baseline, datasets):
+        return TableCell(f"{ratio:.3g}")
     alone = list(mean_seconds(board, method, datasets).values())
     return TableCell(f"{alone[0]:.3g} s", "(other hardware)", tone="muted") if alone else MISSING
 

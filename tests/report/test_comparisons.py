@@ -80,6 +80,12 @@ def test_methods_with_no_split_in_common_are_not_compared():
     assert comparisons.paired_tests(scores, [("a", "b")]) == {}
 
 
+def test_one_wild_split_makes_no_tie():
+    best = np.array([10.0, 12, 9, 14, 11])
+    scores = {"best": best, "wild": best + np.array([1, 0, 1, 0, 400])}
+    assert comparisons.best_and_tied(scores, 1 / 4) == {"best"}
+
+
 def test_ties_are_within_one_corrected_standard_error():
     best, noise = np.arange(20.0), np.tile([1.0, -1.0], 10)
     se = np.std(noise, ddof=1) * np.sqrt(1 / 20 + 1 / 9)

@@ -79,7 +79,11 @@ def test_a_part_of_the_reference_is_plotted_but_takes_no_rank_or_win(runs, repor
         ("1.00", "24"),
         ("2.00", "0"),
     ]
-    assert {point.name for point in drawn[0]["time relative to RealMLP"]} == {"MDN", "pool", "RealMLP"}
+    assert {point.name for point in drawn[0]["time relative to RealMLP"]} == {
+        "MDN (partial)",
+        "pool",
+        "RealMLP",
+    }
 
 
 def test_a_leaderboard_times_each_method_against_the_baseline_on_its_own_hardware(

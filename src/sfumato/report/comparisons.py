@@ -115,13 +115,18 @@ def leader(scores: Scores) -> str | None:
 
 
 def best_and_tied(scores: Scores, test_ratio: float = TEST_TO_TRAIN) -> set[str]:
-    """The leader, and every eligible method within one corrected standard error of it."""
+    """The leader, and every eligible method within one corrected standard error of it.
+
+    One wild split makes a gap no larger than its own error. So the error counts only up to twice the
+    leader's, which is the most that a method as steady as the leader can have.
+    """
     scores = _eligible(scores)
     best = leader(scores)
     if best is None:
         return set()
     gaps = {method: difference(values, scores[best], test_ratio) for method, values in scores.items()}
-    return {method for method, gap in gaps.items() if gap.mean <= 0 or gap.mean <= gap.se}
+    limit = 2 * estimate(scores[best], test_ratio).se
+    return {method for method, gap in gaps.items() if gap.mean <= 0 or gap.mean <= min(gap.se, limit)}
 
 
 def bootstrap_interval(ratios: Sequence[float]) -> list[float]:

@@ -110,8 +110,11 @@ def summary_plots(
     def where(names: Collection[str]) -> str:
         return count(len(names), "dataset") + f" ({', '.join(map(board.title, names))})" * (len(names) < 10)
 
+    def lacks_splits(method: str) -> bool:
+        return any(runs.partial for runs in board.runs_of([method], datasets))
+
     def note(methods: Collection[str]) -> str:
-        partial = [m for m in methods if any(runs.partial for runs in board.runs_of([m], datasets))]
+        partial = list(filter(lacks_splits, methods))
         return f" Some splits are lacking for {', '.join(map(board.title, partial))}." if partial else ""
 
     ranks = [(board.title(method), found.mean_rank(method)) for method in found.methods]
@@ -137,8 +140,9 @@ def summary_plots(
         score = (
             geometric_mean([ratios[method][own] for own in datasets]) if relative else found.mean_rank(method)
         )
+        title = board.title(method) + " (partial)" * bool(baseline and lacks_splits(method))
         for axis, time in _times(board, method, found.baseline if baseline else None, datasets).items():
-            panels[axis].append(frontier.Point(time, score, board.title(method)))
+            panels[axis].append(frontier.Point(time, score, title))
     if panels := {axis: points for axis, points in sorted(panels.items()) if len(points) > 1}:
         label = (
             f"{name} relative to {clipped(board.title(found.baseline), 20)}"

@@ -16,7 +16,7 @@ from sfumato.report.scoreboard import Scoreboard, scoreboard
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 BOLD_NOTE = (
     "Lower is better. Bold: the best, and those whose paired difference from it, on the splits that both"
-    " have, is within one corrected standard error."
+    " have, is within one corrected standard error, capped at twice the best's own."
 )
 
 

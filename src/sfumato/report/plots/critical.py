@@ -25,7 +25,7 @@ def draw(ranks: list[tuple[str, float]], gap: float, stem: str) -> dict[str, byt
         axes = figure.add_axes((0.33, 0, 0.34, depth / (depth + 0.25)), xlim=(1, last), ylim=(depth, 0))
         axes.spines[["left", "bottom"]].set_visible(False)
         axes.spines["top"].set_visible(True)
-        axes.set(xticks=range(1, last + 1, 1 + last // 13), yticks=[], facecolor="none")
+        axes.set(xticks=range(1, last + 1, 1 + last // 11), yticks=[], facecolor="none")
         axes.tick_params(top=True, labeltop=True, bottom=False, labelbottom=False, labelsize=8)
         for place, (name, rank) in enumerate(ranks):
             left, name = place < half, clipped(name, NAME_WIDTH)

@@ -1,5 +1,6 @@
 """Score against time, with a panel for each unit of time."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -34,9 +35,9 @@ def draw(panels: dict[str, list[Point]], label: str, stem: str) -> dict[str, byt
     with canvas(TEXT_WIDTH, PANEL_HEIGHT * len(panels)) as figure:
         for place, (axis, points) in enumerate(reversed(panels.items())):
             axes = figure.add_axes(
-                (0.12, (place + 0.17) / len(panels), 0.86, 0.79 / len(panels)), xscale="log"
+                (0.13, (place + 0.17) / len(panels), 0.85, 0.79 / len(panels)), xscale="log"
             )
-            axes.set(xlabel=axis, ylabel=label)
+            axes.set(xlabel=axis, ylabel=textwrap.fill(label, 30))
             _panel(axes, points)
         return export(figure, stem)
 

@@ -52,9 +52,9 @@ def section(whole: Scoreboard, suite: Suite, stem: str) -> Section:
     ]
     complete = [method for method in ratios if not _lacking(board, suite, method)]
     headlines = [
-        f"On the {len(suite.datasets)} tables of {suite.name}, {board.title(best)} leads: its {what} is"
-        f" {geometric_mean(list(ratios[best].values())):.3f} in the geometric mean, among {len(complete)}"
-        " methods."
+        f"On the {len(suite.datasets)} tables of {suite.name}, {board.title(best)} leads among"
+        f" {len(complete)} methods. {what}: {geometric_mean(list(ratios[best].values())):.3f} in the"
+        " geometric mean."
         for best in complete[: baseline in complete and len(complete) > 1]
     ]
     return Section(stem, heading, [], blocks, headlines, files)
@@ -98,8 +98,8 @@ def _summary(
         ]
         rows.append([*row, _time(board, method, baseline, own)])
     caption = (
-        f"A table's ratio is the mean {what}, on the folds that both have. Geometric mean over tables, with"
-        " a 95% bootstrap interval, and median. Ranks and wins are over the"
+        f"{what}: a table's ratio is that of the two means, on the folds that both have. Geometric mean over"
+        " tables, with a 95% bootstrap interval, and median. Ranks and wins are over the"
         f" {count(len(found.ranks), 'table')} that all ranked methods have. Coverage is that of the raw 90%"
         " intervals. Time is the geometric mean of the CPU time to fit and predict, over the baseline's on"
         " the same kind of hardware."

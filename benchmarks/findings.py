@@ -1,6 +1,6 @@
 """The experiments behind docs/findings.md.
 
-python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles] [pbp] [draws]
+python benchmarks/findings.py [spikes] [kde] [runaway] [dropout] [ensembles] [pbp] [draws] [elsewhere]
 """
 
 import os
@@ -16,11 +16,16 @@ import torch
 from sfumato import GaussianMixture, kde
 from sfumato.datasets import catalogue
 from sfumato.datasets.dataset import Split
-from sfumato.datasets.suite import paper_suite
+from sfumato.datasets.suite import paper_suite, shipped_suite
 from sfumato.methods.base import Method
 from sfumato.methods.network import FIT_SHARE
 from sfumato.methods.wcrps import Wcrps, WcrpsNetwork, WcrpsSettings
 from sfumato.registry.lookup import find
+from sfumato.report.comparisons import bootstrap_interval, geometric_mean
+from sfumato.report.scoreboard import scoreboard
+from sfumato.report.sections.leaderboard import KINDS
+from sfumato.results.frames import to_frame
+from sfumato.results.reference import all_reference_rows
 from sfumato.training import Noise, train
 from sfumato.training.head import head_loss
 
@@ -166,8 +171,35 @@ def draws() -> None:
     )
 
 
+def elsewhere() -> None:
+    """Rows of a Markdown table, from the reference. Nothing is trained."""
+    board = scoreboard(to_frame(all_reference_rows()))
+    modern = board.on(shipped_suite("modern").datasets)
+    groups = {"the paper's nine": (board.on(paper_suite().datasets), "crps"), "`modern`": (modern, "crps")}
+    for kind in KINDS:
+        names = [name for name, facts in modern.datasets.items() if facts.kind == kind]
+        groups[f"of those, {kind}"] = modern.on(names), "crps"
+    groups["`joint`"] = board.on(shipped_suite("joint").datasets), "energy_scaled"
+    pairs = [("wcrps", "mdn"), ("wcrps", "ensembles"), ("wcrps-e", "mdn"), ("wcrps-e", "ensembles")]
+    for title, (part, metric) in groups.items():
+        cells = [ratio_cell(list(part.ratios(*pair, metric).values())) for pair in pairs]
+        print("|", " | ".join([title, str(len(part.datasets)), *cells]), "|")
+    smooth = [name for name, facts in modern.datasets.items() if facts.kind != "discrete"]
+    nlls = [modern.scores(modern.methods, name, "nll") for name in smooth]
+    gaps = [np.array([np.mean(own[first] - own[second]) for own in nlls]) for first, second in pairs]
+    cells = [f"{np.median(gap):+.2f}, {np.sum(gap < 0)}".replace("-", "−") for gap in gaps]
+    print("|", " | ".join(["NLL on `modern`, not discrete", str(len(smooth)), *cells]), "|")
+
+
+def ratio_cell(ratios: list[float]) -> str:
+    if not ratios:
+        return "–"
+    low, high = bootstrap_interval(ratios)
+    return f"{geometric_mean(ratios):.2f} ({low:.2f}–{high:.2f}), {sum(ratio < 1 for ratio in ratios)}"
+
+
 PARTS = {"kde": kde_rule} | {
-    part.__name__: part for part in (spikes, runaway, dropout, ensembles, pbp, draws)
+    part.__name__: part for part in (spikes, runaway, dropout, ensembles, pbp, draws, elsewhere)
 }
 
 

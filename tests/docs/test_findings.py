@@ -24,6 +24,13 @@ def test_the_page_has_the_figures_of_the_kde_experiment(parts, capsys):
     assert [figure for figure in figures if figure not in page] == []
 
 
+def test_the_page_has_the_references_comparison_on_other_tables(parts, capsys):
+    parts["elsewhere"]()
+    rows = capsys.readouterr().out
+    assert rows.count("\n") == 7
+    assert rows in (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+
+
 def test_training_does_not_find_the_runaway(parts, capsys, monkeypatch):
     offline = catalogue.load("diabetes", Path())
     monkeypatch.setattr(catalogue, "load", lambda *_: offline)

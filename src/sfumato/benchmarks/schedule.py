@@ -8,6 +8,7 @@ from statistics import fmean, median
 from sfumato.benchmarks.job import Job
 from sfumato.benchmarks.plan import is_loadable
 from sfumato.benchmarks.workers import Workers, device_of
+from sfumato.datasets.dataset import rows_in_split
 from sfumato.datasets.public import MOST_ROWS
 from sfumato.datasets.suite import shipped_tables
 from sfumato.methods.base import Workload
@@ -60,8 +61,9 @@ def _reference_seconds() -> dict[str, dict[tuple[str, int], float]]:
     thinned = shipped_tables()
     for row in all_reference_rows():
         seconds = row["seconds"] if math.isnan(row["cpu_seconds"]) else row["cpu_seconds"]
-        rows = min(row["rows"], sum(MOST_ROWS)) if row["dataset"] in thinned else row["rows"]
-        times[row["method"]][row["checksum"], rows].append(max(seconds, 0.001))
+        rows = rows_in_split(row["rows"], MOST_ROWS if row["dataset"] in thinned else None)
+        if not math.isnan(seconds):
+            times[row["method"]][row["checksum"], rows].append(max(seconds, 0.001))
     return {method: {key: fmean(all_) for key, all_ in cells.items()} for method, cells in times.items()}
 
 

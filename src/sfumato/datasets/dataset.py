@@ -67,7 +67,7 @@ class Dataset:
     @property
     def used_rows(self) -> int:
         """In one split."""
-        return min(self.rows, sum(getattr(self.splitter, "most", None) or [self.rows]))
+        return rows_in_split(self.rows, getattr(self.splitter, "most", None))
 
     @cached_property
     def kind(self) -> str:
@@ -126,3 +126,8 @@ def grid_step(y: np.ndarray) -> float | None:
     return (
         step if np.allclose(places, places.round(), 0, 1e-4) and places[-1] < 10 * MAX_GRID_VALUES else None
     )
+
+
+def rows_in_split(rows: int, most: tuple[int, int] | None) -> int:
+    """Given the most that a split trains and tests on."""
+    return min(rows, sum(most)) if most else rows

@@ -1,17 +1,11 @@
-"""Methods compared over several datasets at once, and the two figures that show it."""
+"""Methods compared over several datasets at once."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from sfumato.report import comparisons
-from sfumato.report.catalogue import metric_info
-from sfumato.report.comparisons import SIGNIFICANCE, critical_difference, geometric_mean
-from sfumato.report.digits import count
-from sfumato.report.document import Picture
-from sfumato.report.formats.text import clipped
-from sfumato.report.plots import critical, frontier
+from sfumato.report.comparisons import geometric_mean
 from sfumato.report.scoreboard import Scoreboard
 
 
@@ -83,79 +77,3 @@ def time_ratio(board: Scoreboard, method: str, baseline: str, datasets: Collecti
     pairs = [(board.runs[method, name].seconds, board.runs[baseline, name].seconds) for name in datasets]
     shared = [[own[kind] / other[kind] for kind in own if kind in other] for own, other in pairs]
     return geometric_mean([geometric_mean(ratios) for ratios in shared]) if all(shared) else None
-
-
-def _times(
-    board: Scoreboard, method: str, baseline: str | None, datasets: Collection[str]
-) -> dict[str, float]:
-    """By the title of the axis that they belong on."""
-    if baseline and (ratio := time_ratio(board, method, baseline, datasets)):
-        return {f"time relative to {clipped(board.title(baseline), 20)}": ratio}
-    seconds = mean_seconds(board, method, datasets)
-    return {f"seconds for a split, on {clipped(hardware, 50)}": own for hardware, own in seconds.items()}
-
-
-def summary_plots(
-    board: Scoreboard, metric: str, prefix: str, baseline: str | None = None
-) -> tuple[list[Picture], dict[str, bytes]]:
-    """The critical-difference diagram and the plot of score against time, with their files.
-
-    A suite's `baseline` is the unit of time, and brings its protocol, in which every table counts. Without
-    one, the ratios leave out targets on a grid: snapping to it can make one small enough to decide the mean.
-    """
-    if not (found := standings(board, metric, baseline)):
-        return [], {}
-    name, datasets = metric_info(metric).title, list(found.ranks)
-
-    def where(names: Collection[str]) -> str:
-        return count(len(names), "dataset") + f" ({', '.join(map(board.title, names))})" * (len(names) < 10)
-
-    def lacks_splits(method: str) -> bool:
-        return any(runs.partial for runs in board.runs_of([method], datasets))
-
-    def note(methods: Collection[str]) -> str:
-        partial = list(filter(lacks_splits, methods))
-        return f" Some splits are lacking for {', '.join(map(board.title, partial))}." if partial else ""
-
-    ranks = [(board.title(method), found.mean_rank(method)) for method in found.methods]
-    gap = critical_difference(len(ranks), len(datasets))
-    files = critical.draw(ranks, gap, f"{prefix}ranks")
-    caption = (
-        f"Average rank in {name} over {where(datasets)}; 1 is best. A bar joins methods whose ranks differ"
-        f" by less than the critical difference, {gap:.2f} (Nemenyi's test at {SIGNIFICANCE:.0%})."
-        + note(found.methods)
-    )
-    pictures = [Picture(f"{prefix}ranks.png", "Critical difference", caption)]
-    block = board.on(datasets)
-    ratios = {method: block.ratios(method, found.baseline, metric) for method in found.compared}
-    relative = metric_info(metric).unit == "target" and all(
-        own.get(dataset) for own in ratios.values() for dataset in datasets
-    )
-    off_grid = [dataset for dataset in datasets if not board.datasets[dataset].on_grid]
-    if thinned := relative and not baseline and 0 < len(off_grid) < len(datasets):
-        datasets = off_grid
-    panels: dict[str, list[frontier.Point]] = defaultdict(list)
-    shown = list(ratios) if relative else found.methods
-    for method in shown:
-        score = (
-            geometric_mean([ratios[method][own] for own in datasets]) if relative else found.mean_rank(method)
-        )
-        title = board.title(method) + " (partial)" * bool(baseline and lacks_splits(method))
-        for axis, time in _times(board, method, found.baseline if baseline else None, datasets).items():
-            panels[axis].append(frontier.Point(time, score, title))
-    if panels := {axis: points for axis, points in sorted(panels.items()) if len(points) > 1}:
-        label = (
-            f"{name} relative to {clipped(board.title(found.baseline), 20)}"
-            if relative
-            else f"average rank in {name}"
-        )
-        files |= frontier.draw(panels, label, f"{prefix}time")
-        caption = (
-            f"Score against the time to fit and predict one split, over {where(datasets)}; ratios and times"
-            " are geometric means. The line joins the methods that no faster one beats. Times are compared"
-            " only within one kind of hardware, so a method that shares none with another is left out."
-            + " Targets on a grid are left out, as snapping to it can make a score tiny." * thinned
-            + note(shown)
-        )
-        pictures.append(Picture(f"{prefix}time.png", "Score against time", caption))
-    return pictures, files

@@ -16,7 +16,8 @@ from sfumato.report.digits import count
 from sfumato.report.document import MISSING, Picture, Section, Table, TableCell
 from sfumato.report.marks import PARTIAL_NOTE, Marks, split_count
 from sfumato.report.scoreboard import Scoreboard
-from sfumato.report.standings import Standings, mean_seconds, standings, summary_plots, time_ratio
+from sfumato.report.standings import Standings, mean_seconds, standings, time_ratio
+from sfumato.report.summary_plots import summary_plots
 from sfumato.report.tables import score_table
 
 KINDS = ("continuous", "long-tailed", "discrete")

@@ -12,7 +12,7 @@ from sfumato.report.document import MISSING, Picture, Section, Table, TableCell,
 from sfumato.report.formats.spreadsheet import csv_file
 from sfumato.report.marks import split_count
 from sfumato.report.scoreboard import Scoreboard
-from sfumato.report.standings import summary_plots
+from sfumato.report.summary_plots import summary_plots
 
 LIKE_FOR_LIKE = ("crps", "nll_kde", "rmse", "energy")
 MAX_NEWCOMERS = 5  # with more, every pair is too much for a page, and paired-tests.csv serves

@@ -208,6 +208,15 @@ def test_the_reference_grows_by_what_it_lacks_on_any_machine(work, tmp_path, mon
     assert go_on("2") == ([2], [2])
 
 
+def test_a_list_of_methods_can_hold_a_variant_s_label(work, tmp_path):
+    work.run("linear,marginal")
+    work.run("linear", "--set", "spread=2.0", "--seed", "3")
+    labels = set(work.results()["method"]) - {"linear"}
+    assert any("," in label for label in labels)
+    work.cli("export-reference", "--method", ",".join(labels), "--dataset", "diabetes", "--to", str(tmp_path))
+    assert set(pd.read_csv(tmp_path / "scores.csv")["method"]) == labels
+
+
 def test_a_record_keeps_its_forecasts(work):
     work.run("linear")
     store = Store(work.path)

@@ -5,6 +5,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,15 @@ WORDS = {"true": True, "false": False, "none": None}
 
 def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
     """Commas part names, except within a file's path or a variant's label."""
-    whole = {value for value in values if "[" in value or os.path.isfile(value)}  # noqa: PTH113 (any length)
-    parts = ([value] if value in whole else value.split(",") for value in values)
+    parts = ([value] if os.path.isfile(value) else _split(value) for value in values)  # noqa: PTH113 (any length)
     return list(dict.fromkeys(name.strip() for names in parts for name in names))
+
+
+def _split(text: str) -> list[str]:
+    """At the commas outside brackets."""
+    depths = accumulate((character == "[") - (character == "]") for character in text)
+    cuts = [at for at, depth in enumerate(depths) if text[at] == "," and depth == 0]
+    return [text[start + 1 : end] for start, end in pairwise([-1, *cuts, len(text)])]
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:

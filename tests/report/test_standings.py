@@ -1,9 +1,12 @@
 """Summaries over datasets: the two plots and the leaderboards."""
 
+import re
+
 import pytest
 
 from sfumato.datasets.suite import shipped_suite
 from sfumato.report.comparisons import critical_difference
+from sfumato.report.formats import latex
 from sfumato.report.plots import frontier
 from sfumato.report.plots.critical import cliques
 from sfumato.report.plots.frontier import Point, on_frontier
@@ -114,3 +117,15 @@ def test_other_members_of_pool_are_set_against_pool(runs, report_of, lookup):
         "0.25",
     )
     assert set(lookup(report, "modern-leaderboard")) == {"RealMLP", "pool"}
+
+
+@pytest.mark.parametrize(("others", "stem"), [([], "modern-"), (["yacht", "boston"], "")])
+def test_the_summary_page_plots_the_datasets_of_its_table(runs, report_of, others, stem):
+    tables = [*shipped_suite("modern").datasets, *others]
+    scores = {"realmlp": 3.0, "wcrps": 2.0, "mdn": 1.0}
+    report = report_of(
+        *(timed(runs(m, name, [own] * 5), "A", 1) for m, own in scores.items() for name in tables)
+    )
+    page = latex.one_page(report)
+    assert ("yacht" in page) == bool(others)
+    assert re.findall(r"figures/(.*)\.pdf", page) == [f"{stem}ranks", f"{stem}time"]

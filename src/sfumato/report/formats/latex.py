@@ -69,17 +69,15 @@ def document(report: Report) -> str:
 
 
 def one_page(report: Report) -> str:
-    """The main table, the critical-difference diagram and the plot against time."""
+    """The main table, and the critical-difference diagram and the plot against time of its datasets."""
     blocks = [block for section in report.sections for block in section.blocks]
     table = next(block for block in blocks if isinstance(block, Table) and block.name == report.lead)
-    pictures = [block for block in blocks if isinstance(block, Picture)]
-    stem = next(
-        (own.path.removesuffix("ranks.png") for own in pictures if own.path.endswith("ranks.png")), ""
-    )
+    stem = table.name.removesuffix("leaderboard") if table.name.endswith("leaderboard") else ""
     shown = [
-        f"\\includegraphics{{{picture.path.removesuffix('.png')}.pdf}}\n\n{_caption(picture)}"
-        for picture in pictures
-        if picture.path in (f"{stem}ranks.png", f"{stem}time.png")
+        f"\\includegraphics{{{block.path.removesuffix('.png')}.pdf}}\n\n{_caption(block)}"
+        for block in blocks
+        if isinstance(block, Picture)
+        and block.path in (f"figures/{stem}ranks.png", f"figures/{stem}time.png")
     ]
     return f"{_PREAMBLE}\\pagestyle{{empty}}\n{_loose(table)}{''.join(shown)}\\end{{document}}\n"
 

@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 import socket
 import subprocess
 import sys
@@ -8,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from sfumato.benchmarks import cluster
@@ -42,7 +41,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(work, scheduler, u
     process = work.start("linear", "--splits", "0-5", "--scheduler", scheduler)
     work.wait_until(lambda: len({worker for _, worker in work.fits()[2:]}) == 2 or process.poll() is not None)
     (work.methods / "linear.py").unlink()  # workers must not need the file
-    os.kill(int(work.fits()[-1][1]), signal.SIGKILL)
+    fitting = psutil.Process(int(work.fits()[-1][1]))
+    fitting.parent().kill()  # the Dask worker
     (work.methods / "hold").unlink()
     messages = process.communicate()[1]
     assert process.returncode == 0, messages

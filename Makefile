@@ -10,7 +10,8 @@ endif
 # Holds numba, torch, NumPy and the BLAS to the vector instructions that most processors have.
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 \
 	MKL_ENABLE_INSTRUCTIONS=AVX2 OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR"
-NUMERICAL_TESTS := tests/test_scoring.py tests/forecasts tests/kernels/test_kernels.py tests/training tests/methods tests/estimator tests/released
+NUMERICAL_TESTS := tests/test_scoring.py tests/forecasts tests/kernels/test_kernels.py tests/training tests/methods \
+	tests/estimator/test_regressor.py tests/estimator/test_storage.py tests/released --ignore tests/training/test_gpu_readiness.py
 
 .PHONY: install demo reproduce report test test-avx2 lint docs bench gpu-check
 

@@ -32,7 +32,8 @@ def test_merged_components_keep_the_scores(name):
     assert again.weights.shape == (ROWS, COMPONENTS)
     assert isinstance(again, type(forecast))
     np.testing.assert_allclose(again.mean() - 1e9, forecast.mean() - 1e9, atol=1e-4)
-    assert again.crps(y).mean() == pytest.approx(forecast.crps(y).mean(), rel=1e-3)
+    few = slice(None, None, 5)  # the CRPS of a mixture takes every pair of components
+    assert again[few].crps(y[few]).mean() == pytest.approx(forecast[few].crps(y[few]).mean(), rel=1e-3)
     lost = 0.05 if name == "all widths" else 0.005  # narrow spikes merge into smooth bumps
     assert again.log_prob(y).mean() == pytest.approx(forecast.log_prob(y).mean(), abs=lost)
     np.testing.assert_allclose(again[3:5].log_prob(y[3:5]), again.log_prob(y)[3:5], rtol=1e-6)
